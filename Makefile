@@ -1,0 +1,42 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: run install check test test-all bench lock
+
+run: $(VENV)/.runtime
+	@$(BIN)/postbay serve --config config.toml
+
+install: $(VENV)/.development
+
+check: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: install
+	$(BIN)/pytest -q -n auto
+
+test-all: install
+	$(BIN)/pytest -q -n auto -m ""
+
+bench: install
+	$(BIN)/python -m bench $(ARGS)
+
+# Pins every version again after a change to pyproject.toml. Needs uv.
+lock:
+	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml \
+		-o requirements.txt
+	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml \
+		--all-extras --group dev -c requirements.txt -o requirements-dev.txt
+
+$(VENV)/.runtime: requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Postbay needs Python 3.11 or newer: make PYTHON=python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q -r requirements.txt -e .
+	@touch $@
+
+$(VENV)/.development: $(VENV)/.runtime requirements-dev.txt
+	$(BIN)/pip install -q -r requirements-dev.txt
+	@touch $@

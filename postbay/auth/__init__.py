@@ -1,0 +1,1 @@
+"""Sender verification: SPF, DKIM, DMARC and ARC over one caching resolver."""

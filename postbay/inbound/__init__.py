@@ -1,0 +1,1 @@
+"""The one way in: route, read, verify, judge, thread, commit."""

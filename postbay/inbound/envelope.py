@@ -1,0 +1,31 @@
+"""What a sender says about a message apart from its bytes, and the ways of saying no."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+RefusalReason = Literal[
+    "unknown_domain",
+    "unknown_inbox",
+    "quota_exceeded",
+    "disk_full",
+    "policy",
+    "mail_loop",
+]
+
+
+class Refused(Exception):
+    """`detail` is for the operator, in the log and the events feed; the sender never sees it."""
+
+    def __init__(self, reason: RefusalReason, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+        self.detail = detail
+
+
+@dataclass(slots=True)
+class Envelope:
+    client_ip: str | None  # None when the message did not come over the network
+    helo: str | None
+    tls: bool
+    mail_from: str = ""  # empty for the null sender
+    rcpt_to: list[str] = field(default_factory=list)  # as the sender spelled them

@@ -1,0 +1,1 @@
+"""Pure functions on the bytes and text of a message."""

@@ -1,0 +1,32 @@
+"""One spelling for each domain and address, so that they can be compared."""
+
+import re
+
+import idna
+
+_LABEL = r"[a-z0-9_](?:[a-z0-9_-]{0,61}[a-z0-9_])?"
+_DOMAIN = re.compile(rf"{_LABEL}(?:\.{_LABEL})*")
+_MAX_DOMAIN_LENGTH = 253
+
+
+def ascii_domain(domain: str) -> str | None:
+    """The lower-case A-label form (RFC 5890), or None when this is not a domain name."""
+    domain = domain.removesuffix(".")
+    if not domain.isascii():
+        try:
+            domain = idna.encode(domain, uts46=True).decode()
+        except UnicodeError:
+            return None
+    domain = domain.lower()
+    return domain if len(domain) <= _MAX_DOMAIN_LENGTH and _DOMAIN.fullmatch(domain) else None
+
+
+def domain_of(address: str) -> str | None:
+    _, at, domain = address.rpartition("@")
+    return ascii_domain(domain) if at else None
+
+
+def address_key(address: str) -> str:
+    """The form in which addresses are compared: lower case, with the domain in ASCII."""
+    local_part, at, domain = address.rpartition("@")
+    return f"{local_part.lower()}{at}{ascii_domain(domain) or domain.lower()}"

@@ -1,0 +1,1 @@
+"""The SMTP listener: dialogue, limits and TLS."""

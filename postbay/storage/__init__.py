@@ -1,0 +1,1 @@
+"""All SQL, the blob store and the search index."""

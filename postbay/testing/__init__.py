@@ -1,0 +1,1 @@
+"""Run Postbay inside a test."""
