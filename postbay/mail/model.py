@@ -1,12 +1,15 @@
 """What reading a message yields. Every string here is free of NULs and lone surrogates."""
 
 import mmap
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
 # A large message is mapped from its file, so it is never copied whole.
 Raw = bytes | mmap.mmap
+
+Warn = Callable[[str], None]
 
 ParseStatus = Literal["ok", "partial", "failed"]
 
@@ -26,6 +29,13 @@ class Attachment:
     sha256: str
     content_id: str | None
     inline: bool
+    charset: str | None = None  # the sender's label, for text
+    # Where the part's body is in the raw message, and how it is encoded there.
+    start: int = 0
+    end: int = 0
+    transfer_encoding: str = ""
+    # For a file inside winmail.dat: where it begins in the decoded part.
+    inner_offset: int | None = None
 
 
 @dataclass(slots=True)
@@ -56,3 +66,9 @@ class ParsedMail:
     bounced_message_id: str | None = None  # of the message that a report is about
     parse_status: ParseStatus = "ok"
     parse_warnings: list[str] = field(default_factory=list)
+
+    def warn(self, warning: str) -> None:
+        """Record damage, or a limit that was reached."""
+        self.parse_status = "partial"
+        if warning not in self.parse_warnings:
+            self.parse_warnings.append(warning)
