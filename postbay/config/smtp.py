@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import ByteSize, Field, model_validator
 
-from postbay.config.values import Endpoint, HostPort, Listed, Network, Section, Size
+from postbay.config.values import Count, Endpoint, HostPort, Listed, Network, Seconds, Section, Size
 
 
 class SmtpSettings(Section):
@@ -17,6 +17,30 @@ class SmtpSettings(Section):
     """Only these may send a PROXY protocol header."""
     trusted_networks: Listed[Network] = Field(default=[])
     """Their mail gets true verdicts (1 s at most) but is approved whatever they say."""
+    max_recipients: Count = 1000
+    """Further recipients of one message get 452, and the sender sends to them separately."""
+    max_connections: Count = 8000
+    """At this many, the longest idle are closed to make room."""
+    max_connections_per_address: Count = 250
+    """From one IPv4 address or IPv6 /64. Further ones get 421."""
+    max_bytes_in_flight: Size = ByteSize(5_000_000_000)
+    """All messages that are still arriving, together. Past it, a message gets 452."""
+    max_memory_in_flight: Size = ByteSize(128_000_000)
+    """The part of `max_bytes_in_flight` held in memory, as each message is until it reaches 256 KiB."""
+    max_errors: Count = 20
+    """Malformed or misplaced commands since a connection's last stored message."""
+    max_refused_recipients: Count = 200
+    """Refused recipients since a connection's last stored message."""
+    max_commands: Count = 5000
+    """Commands of any kind since a connection's last stored message."""
+    idle_timeout: Seconds = 300
+    """Seconds to wait for a whole command, or for more of a message."""
+    total_timeout: Seconds = 1800
+    """Seconds that a connection may take to begin its next message, and again to send it."""
+    storage_timeout: Seconds = 120
+    """Seconds that checking a recipient or storing a message may take before the sender gets 421."""
+    shutdown_grace: Seconds = 20
+    """Seconds that messages already arriving get to finish when the server stops."""
 
 
 class TlsSettings(Section):
