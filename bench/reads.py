@@ -1,0 +1,124 @@
+"""How fast a full store answers, and how well it still takes mail."""
+
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from itertools import cycle, islice
+from statistics import median
+from time import perf_counter
+from urllib.parse import quote
+
+from bench.http_client import HttpClient
+from bench.lab import FIRST_STORED, Lab, disk_use
+from bench.messages import RECIPIENT, common_word, rare_word
+from bench.report import figure, latency, megabytes, progress, table
+from bench.servers import ApiServer, Postbay
+from bench.smtp_load import Load
+
+_REQUESTS_A_ROUND = 200
+
+
+async def run(lab: Lab) -> None:
+    stores = await lab.filled_stores()
+    async with AsyncExitStack() as stack:
+        servers = [await stack.enter_async_context(lab.running(kind, stores[kind])) for kind in lab.api_kinds]
+        await _compare(lab, servers, [disk_use(stores[kind]) for kind in lab.api_kinds])
+        for server in servers:
+            if isinstance(server, Postbay):
+                await _every_query(lab, server)
+    if Postbay in stores:
+        await _intake_when_full(lab)
+
+
+async def _sample(lab: Lab, client: HttpClient, paths: Sequence[str]) -> list[float]:
+    """Times requests one after another, for a tenth of a run at most."""
+    deadline = perf_counter() + lab.options.seconds / 10
+    seconds = []
+    for path in islice(cycle(random.sample(paths, min(len(paths), _REQUESTS_A_ROUND))), _REQUESTS_A_ROUND):
+        seconds.append(await client.time(path))
+        if perf_counter() > deadline:
+            break
+    return seconds
+
+
+async def _everyday_requests(lab: Lab, server: ApiServer) -> dict[str, list[str]]:
+    ids = await server.email_ids()
+    words = (rare_word(FIRST_STORED + number) for number in range(lab.options.emails))
+    requests = {
+        "List 50": [server.list_path],
+        "Get one": [server.get_path.format(email_id) for email_id in ids],
+        "Search, a rare word": [server.search_path.format(word) for word in words],
+        "Search, a common word": [server.search_path.format(common_word())],
+    }
+    if isinstance(server, Postbay):
+        requests["Conversation"] = [f"/api/v1/conversations/{email_id}" for email_id in ids]
+    return requests
+
+
+async def _compare(lab: Lab, servers: list[ApiServer], disk: list[int]) -> None:
+    requests = {server: await _everyday_requests(lab, server) for server in servers}
+    times: dict[str, dict[ApiServer, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for server in lab.interleaved(servers):
+        progress(f"reading from {server.title}")
+        for name, paths in requests[server].items():
+            times[name][server] += await _sample(lab, server.client(), paths)
+
+    def advantage(costs: Sequence[float]) -> list[str]:
+        return [figure(costs[1] / costs[0]) if len(costs) > 1 else "–"] if len(servers) > 1 else []
+
+    rows = []
+    for name, by_server in times.items():
+        cells = [latency(by_server[server]) if server in by_server else "–" for server in servers]
+        rows.append([name, *cells, *advantage([median(seconds) for seconds in by_server.values()])])
+    rows.append(["Disk, MB", *map(megabytes, disk), *advantage(disk)])
+    header = ["", *(server.title for server in servers), *(f"× {peer.title}" for peer in servers[1:])]
+    table(f"Reads with {lab.options.emails:,} emails, median / p99 in ms", header, rows)
+
+
+async def _every_query(lab: Lab, server: Postbay) -> None:
+    progress("timing every filter and sort")
+    cursors = [page["cursor"] async for page in server.pages() if page["cursor"]]
+    client = server.client()
+    email = await client.get(
+        server.get_path.format(await server.find(FIRST_STORED + lab.options.emails // 2))
+    )
+    filters = {
+        "status=approved": "approved",
+        "status=failed": "failed",
+        "inbox_id": email["inbox_id"],
+        "message_id": email["message_id"],
+        "from": email["from"]["address"],
+        "to": RECIPIENT,
+    }
+    for time in ("created_at", "received_at", "processed_at"):
+        filters |= {f"sort={order}{time}": order + time for order in ("", "-")}
+        filters |= {time + bound: email["received_at"] for bound in ("_gte", "_lte")}
+    queries = {
+        f"List, `{name}`": f"{server.list_path}&{name.partition('=')[0]}={quote(value)}"
+        for name, value in filters.items()
+    }
+    if cursors:
+        queries["List, a page 90% down"] = f"{server.list_path}&cursor={cursors[len(cursors) * 9 // 10]}"
+    queries["List, `since=start`"] = f"{server.list_path}&since=start"
+    queries["Conversations"] = "/api/v1/conversations?limit=50"
+    for extra in ("sort=relevance", "include_facets=true", "has_attachment=true", "sender_verified=true"):
+        queries[f"Search, a common word, `{extra}`"] = f"{server.search_path.format(common_word())}&{extra}"
+    times: dict[str, list[float]] = {name: [] for name in queries}
+    for name in lab.interleaved(list(queries)):
+        times[name] += await _sample(lab, client, [queries[name]])
+    rows = ([name, latency(seconds)] for name, seconds in times.items())
+    table(f"Filters and sorts with {lab.options.emails:,} emails", ["Request", "Median / p99, ms"], rows)
+
+
+async def _intake_when_full(lab: Lab) -> None:
+    stores = [None, (await lab.filled_stores())[Postbay]]
+    rates = defaultdict(list)
+    lab.messages(Load())
+    for store in lab.interleaved(stores):
+        async with lab.running(Postbay, store) as server:
+            rates[store].append((await lab.intake(server, Load())).rate)
+    empty, full = (median(rates[store]) for store in stores)
+    header = ["Server", "Empty store", f"{lab.options.emails:,} emails", "Kept"]
+    row = [Postbay.title, figure(empty), figure(full), f"{full / empty:.0%}"]
+    table("Intake into a full store, messages a second", header, [row])
