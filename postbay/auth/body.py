@@ -1,0 +1,92 @@
+"""DKIM body hashes (RFC 6376 §3.4.3, §3.4.4), in linear time and bounded memory."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+
+from postbay.mail.model import Raw
+
+CHUNK_BYTES = 64 * 1024
+_CRLF = b"\r\n"
+# The literal comes first, so that the engine skips from one line end to the next.
+_BARE_LF = re.compile(rb"\n(?<!\r\n)")
+
+
+def with_crlf(text: bytes) -> bytes:
+    """Signers see a bare LF as the CRLF that it stands for (RFC 6376 §5.3)."""
+    if _BARE_LF.search(text):
+        return text.replace(_CRLF, b"\n").replace(b"\n", _CRLF)
+    return text
+
+
+def _relax(text: bytes) -> bytes:
+    text = text.replace(b"\t", b" ")
+    if b" " not in text:
+        return text
+    while b"  " in text:
+        text = text.replace(b"  ", b" ")
+    return text.replace(b" \r\n", _CRLF)
+
+
+def _content_length(text: bytes) -> int:
+    """The length of the text without the CRLFs that end it."""
+    if not text.endswith(_CRLF):
+        return len(text)
+    end = len(text.rstrip(_CRLF))
+    return max(end, text.rfind(b"\r\r", end) + 1)
+
+
+def canonical_body(chunks: Iterable[bytes], *, relaxed: bool) -> Iterator[bytes]:
+    """The canonical form, in pieces. The last chunk must end a line."""
+    unfinished = b""  # a space or CR whose fate depends on what follows
+    line_ends = 0  # held back, since those that end the body are dropped
+    empty = True
+    for chunk in chunks:
+        text = with_crlf(unfinished + chunk)
+        if relaxed:
+            text = _relax(text)
+        settled = text.removesuffix(b"\r").removesuffix(b" ")
+        unfinished = text[len(settled) :]
+        length = _content_length(settled)
+        if length:
+            while line_ends:
+                released = min(line_ends, CHUNK_BYTES)
+                yield _CRLF * released
+                line_ends -= released
+            yield settled[:length]
+            empty = False
+        line_ends += (len(settled) - length) // 2
+    if not (empty and relaxed):
+        yield _CRLF
+
+
+class Body:
+    """Hashes a message's body once for each form in which its signatures cover it."""
+
+    def __init__(self, raw: Raw, start: int) -> None:
+        self._raw = raw
+        self._start = start
+        self._digests: dict[tuple[bool, int | None], tuple[bytes, bool]] = {}
+
+    def digest(self, *, relaxed: bool, limit: int | None = None) -> tuple[bytes, bool]:
+        """The SHA-256 of the first `limit` canonical bytes, and whether they are the whole body."""
+        if (relaxed, limit) not in self._digests:
+            self._digests[relaxed, limit] = self._hash(relaxed, limit)
+        return self._digests[relaxed, limit]
+
+    def _hash(self, relaxed: bool, limit: int | None) -> tuple[bytes, bool]:
+        hasher = hashlib.sha256()
+        for piece in canonical_body(self._chunks(), relaxed=relaxed):
+            if limit is not None:
+                if len(piece) > limit:
+                    hasher.update(piece[:limit])
+                    return hasher.digest(), False
+                limit -= len(piece)
+            hasher.update(piece)
+        return hasher.digest(), True
+
+    def _chunks(self) -> Iterator[bytes]:
+        for offset in range(self._start, len(self._raw), CHUNK_BYTES):
+            yield self._raw[offset : offset + CHUNK_BYTES]
+        if self._raw[-1:] != b"\n":
+            yield _CRLF
