@@ -1,0 +1,265 @@
+"""Lays HTML out as lines of text, with `> ` before quoted ones as in plain mail."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from postbay.mail.reading import markup, styles
+from postbay.mail.reading.attributions import attribution_ending_at
+from postbay.mail.reading.markup import BLOCKS, CELLS, PARAGRAPHS, words
+from postbay.mail.reading.tidy import one_line, single_blank_lines, without_controls, without_invisible
+
+# Control characters are removed from the input, so a sender cannot forge these.
+LINK_MARK = re.compile("\x01(\\d+)\x02")
+_CELL_MARK = "\x03"
+
+_MAX_PREHEADER_CHARS = 300
+_MAX_QUOTE_DEPTH = 10
+_VOID = words("area base br col embed hr img input link meta param source track wbr")
+_NEVER_SHOWN = words("template datalist noembed noframes")
+# Start tag: the open elements that it ends, unless one of the second group was opened since.
+_IMPLIED_ENDS = {
+    "li": (("li",), ("ul", "ol")),
+    "dd": (("dd", "dt"), ("dl",)),
+    "dt": (("dd", "dt"), ("dl",)),
+    "td": (("td", "th"), ()),
+    "th": (("td", "th"), ()),
+    "tr": (("tr", "td", "th"), ()),
+    "a": (("a",), ()),
+}
+_NO_MARGIN = re.compile(r"mso(?:normal|plaintext|listparagraph)|margin(?:-bottom)?: ?0(?![.\d])")
+_CITATION = re.compile(r"cite|quote|replbq")
+_LINK_SCHEMES = ("http://", "https://", "mailto:", "tel:", "ftp://")
+_INLINE, _CELL, _BLOCK, _PARAGRAPH = range(4)
+
+
+@dataclass(slots=True)
+class Page:
+    text: str
+    urls: list[str]  # a link mark in the text holds an index into this
+    preheader: str | None
+    image_count: int
+    incomplete: bool
+
+
+class _Tag(NamedTuple):
+    name: str
+    closing: bool
+    spacing: int = _INLINE
+    sets: int = 0
+    clears: int = 0
+    cites: bool = False
+    attributes: dict[str, str] = {}  # noqa: RUF012
+
+
+def lay_out(html: str, *, annotate: bool = False) -> Page:
+    """With `annotate`, links leave a mark and pictures their description."""
+    pieces, incomplete = markup.split(without_controls(html), markup.SHEETS_AND_TAGS)
+    sheet = styles.StyleSheet(filter(None, pieces[1::3]))
+    layout = _Layout(styles.BACKGROUND if sheet.has_backgrounds else 0, annotate)
+    tags: dict[str, _Tag] = {}  # mail repeats its tags, styles included
+    layout.text(pieces[0])
+    for source, text in zip(pieces[2::3], pieces[3::3], strict=True):
+        if source:
+            tag = tags.get(source) or tags.setdefault(source, _read_tag(source, sheet))
+            if tag.closing:
+                layout.end(tag.name)
+            else:
+                layout.start(tag)
+        if text and (layout.line or layout.state & styles.PREFORMATTED or not text.isspace()):
+            layout.text(text)
+    return layout.finish(incomplete)
+
+
+def _read_tag(source: str, sheet: styles.StyleSheet) -> _Tag:
+    match = markup.TAG_NAME.match(source)
+    assert match
+    name = match[1].lower()
+    if source[0] == "/" and name != "br":
+        return _Tag(name, True)
+    attributes = markup.attributes(source[match.end() :])
+    sets, clears = styles.effect(sheet.declared_for(name, attributes), attributes)
+    if name in _NEVER_SHOWN:
+        sets |= styles.GONE
+    elif name == "pre":
+        sets |= styles.PREFORMATTED
+    elif name == "a" and "href" in attributes and "inherit" not in source:
+        clears |= styles.WHITE  # links have a colour of their own
+    spacing = _BLOCK if name in BLOCKS else _CELL if name in CELLS else _INLINE
+    if name in PARAGRAPHS and not (name == "p" and _NO_MARGIN.search(source.lower())):
+        spacing = _PARAGRAPH
+    cites = bool(_CITATION.search(source.lower())) if name == "blockquote" else "yahoo_quoted" in source
+    return _Tag(name, False, spacing, sets, clears, cites and spacing >= _BLOCK, attributes)
+
+
+class _Layout:
+    """Follows the open elements as a browser would, at a constant cost for each tag."""
+
+    def __init__(self, state: int, annotate: bool) -> None:
+        self.state = state
+        self.line: list[str] = []
+        self._annotate = annotate
+        self._lines: list[str] = []
+        self._gap = False  # a blank line is due before the next one
+        self._bullet = ""
+        self._depth = self._last_depth = 0  # of quotation
+        self._block = -1  # where the innermost block is in _open
+        self._open: list[tuple[_Tag, int, int, int]] = []  # with the state, depth and block before it
+        self._positions: defaultdict[str, list[int]] = defaultdict(list)
+        self._numbers: dict[int, int] = {}  # position of an <ol>: its latest number
+        self._urls: list[str] = []
+        self._preheader = ""
+        self._image_count = 0
+
+    def text(self, source: str) -> None:
+        text = markup.unescape(source)
+        if self.state & styles.MAY_HIDE and styles.is_hidden(self.state):
+            if text.isspace():
+                self.line.append(" ")
+            if not self._lines and len(self._preheader) < _MAX_PREHEADER_CHARS:
+                self._add_to_preheader(text)
+        elif self.state & styles.PREFORMATTED:
+            *whole, rest = text.split("\n", markup.MAX_TAGS)
+            for each in whole:
+                self.line.append(each)
+                self._break()
+            if rest:
+                self.line.append(rest)
+        elif self.line or text.strip(" \t\n"):
+            self.line.append(text)
+
+    def _add_to_preheader(self, text: str) -> None:
+        if len(self.line) < 20 and not any(map(str.strip, self.line)) and (shown := one_line(text)):
+            self._preheader += f" {shown}"
+
+    def start(self, tag: _Tag) -> None:
+        name, _, spacing, sets, clears, cites, _ = tag
+        positions = self._positions
+        if name in _IMPLIED_ENDS:
+            self._end_implied(name)
+        if spacing >= _BLOCK and positions["p"]:
+            self.end("p")
+        state = self.state & ~clears | sets
+        if not state & styles.GONE:
+            if spacing:
+                self._space(spacing)
+            if name == "br":
+                self._break()
+            elif name == "img":
+                self._image(tag.attributes)
+            elif name == "li":
+                self._bullet = self._next_bullet()
+        if name in _VOID:
+            return
+        position = len(self._open)
+        positions[name].append(position)
+        self._open.append((tag, self.state, self._depth, self._block))
+        self.state = state
+        if spacing:
+            self._block = position
+            if cites or (name == "blockquote" and self._follows_attribution()):
+                self._depth = min(self._depth + 1, _MAX_QUOTE_DEPTH)
+            elif name == "ol":
+                first = tag.attributes.get("start", "")[:9]
+                self._numbers[position] = int(first) - 1 if first.isdecimal() else 0
+
+    def end(self, name: str) -> None:
+        positions = self._positions[name]
+        if not positions or name in ("body", "html"):
+            return
+        position = positions[-1]
+        if position < self._block and (
+            not self._open[position][0].spacing or position < self._innermost("table")
+        ):
+            return  # a stray end tag does not reach out of its block or table
+        self._close_from(position)
+
+    def _innermost(self, name: str) -> int:
+        positions = self._positions[name]
+        return positions[-1] if positions else -1
+
+    def _end_implied(self, name: str) -> None:
+        ended, containers = _IMPLIED_ENDS[name]
+        for each in ended:
+            if (positions := self._positions[each]) and positions[-1] > self._innermost("table"):
+                position = positions[-1]
+                if all(position > self._innermost(container) for container in containers):
+                    self._close_from(position)
+
+    def _close_from(self, position: int) -> None:
+        opened = self._open
+        while len(opened) > position:
+            tag, state, depth, self._block = opened.pop()
+            self._positions[tag.name].pop()
+            if not self.state & styles.GONE:
+                if tag.spacing:
+                    self._space(tag.spacing)
+                    if tag.name == "li":
+                        self._bullet = ""
+                elif tag.name == "a" and self._annotate:
+                    self._link(tag.attributes.get("href", ""))
+            self.state, self._depth = state, depth
+
+    def _space(self, spacing: int) -> None:
+        if self.line:
+            if spacing == _CELL:
+                self.line.append(_CELL_MARK)
+            else:
+                self._break()
+        if spacing == _PARAGRAPH:
+            self._gap = True
+
+    def _break(self) -> None:
+        text = "".join(self.line)
+        self.line.clear()
+        if _CELL_MARK in text:
+            text = " | ".join(filter(None, map(one_line, text.split(_CELL_MARK)))).replace(": | ", ": ")
+        elif self.state & styles.PREFORMATTED:
+            text = without_invisible(text).replace("\xa0", " ").rstrip()
+        else:
+            text = one_line(text)
+        if not text:
+            self._gap = True
+            return
+        if self._gap and self._lines:
+            self._lines.append(">" * min(self._depth, self._last_depth))
+        text = self._bullet + text
+        self._lines.append(f"{'>' * self._depth} {text}" if self._depth else text)
+        self._gap, self._bullet, self._last_depth = False, "", self._depth
+
+    def _follows_attribution(self) -> bool:
+        return bool(self._lines) and attribution_ending_at([self._lines[-1].lstrip("> ")], 0) is not None
+
+    def _next_bullet(self) -> str:
+        position = self._innermost("ol")
+        if position <= self._innermost("ul"):
+            return "- "
+        self._numbers[position] = self._numbers.get(position, 0) + 1
+        return f"{self._numbers[position]}. "
+
+    def _image(self, attributes: dict[str, str]) -> None:
+        if {attributes.get("width"), attributes.get("height")} & {"0", "1", "1px"}:
+            return  # a tracking pixel or a spacer
+        self._image_count += 1
+        if self._annotate and not self.state & styles.INVISIBLE and (alt := attributes.get("alt")):
+            self.line.append(f" {alt} ")
+
+    def _link(self, href: str) -> None:
+        url = href.strip().replace("\n", "").replace("\t", "")
+        if self.state & styles.INVISIBLE or not url[:8].lower().startswith(_LINK_SCHEMES):
+            return
+        label = self.line[-1].strip() if self.line else ""
+        if label == url.partition(":")[2]:
+            return  # an address or a phone number that is written out already
+        if label == url:
+            self.line[-1] = self.line[-1].replace(url, "")
+        self.line.append(f" \x01{len(self._urls)}\x02")
+        self._urls.append(url)
+
+    def finish(self, incomplete: bool) -> Page:
+        self._close_from(0)
+        self._break()
+        preheader = self._preheader.strip()[:_MAX_PREHEADER_CHARS] or None
+        text = single_blank_lines("\n".join(self._lines))
+        return Page(text, self._urls, preheader, self._image_count, incomplete)
