@@ -126,7 +126,7 @@ def _decode_damaged(data: bytes, codec: str) -> str:
 
 
 def _decode_single_bytes(data: bytes, codec: str) -> str:
-    return codecs.charmap_decode(data, "strict", _character_table(codec))[0]  # type: ignore[arg-type]
+    return codecs.charmap_decode(data, "strict", _character_table(codec))[0]
 
 
 @cache

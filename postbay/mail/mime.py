@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from os.path import commonprefix
 
 from postbay.mail.headers import Fields, field_finder, first_text, read_header
 from postbay.mail.limits import (
@@ -18,7 +17,7 @@ from postbay.mail.parameters import parse_parameters
 CONTENT_FIELDS = "content-(?:type|transfer-encoding|disposition|id|location)"
 
 _PART_FIELDS = field_finder(CONTENT_FIELDS)
-_MEDIA_TYPE = re.compile(r"[a-z0-9][a-z0-9!#$&^_.+-]{0,126}/[a-z0-9][a-z0-9!#$&^_.+-]{0,126}")
+MEDIA_TYPE = re.compile(r"[a-z0-9][a-z0-9!#$&^_.+-]{0,126}/[a-z0-9][a-z0-9!#$&^_.+-]{0,126}")
 _ENCODING = re.compile(r"base-?64|quoted.?printable|uue")
 _ENCODINGS = {"b": "base64", "q": "quoted-printable", "u": "uuencode"}
 _APPARENT_BOUNDARY = re.compile(rb"\n--([!-~][ -~]{0,200}?)[ \t]{0,80}\r?\ncontent-", re.I)
@@ -61,7 +60,7 @@ def read_tree(raw: Raw, fields: Fields, body_start: int, warn: Warn) -> Part:
 
 def _new_part(fields: Fields, start: int, end: int, default_type: str) -> Part:
     content_type, parameters = parse_parameters(first_text(fields, b"content-type"))
-    if not _MEDIA_TYPE.fullmatch(content_type):
+    if not MEDIA_TYPE.fullmatch(content_type):
         is_binary = content_type.startswith(("application", "image", "audio", "video"))
         content_type = "application/octet-stream" if is_binary else default_type
         if "boundary" in parameters:
@@ -70,6 +69,11 @@ def _new_part(fields: Fields, start: int, end: int, default_type: str) -> Part:
     return Part(
         fields, content_type, parameters, _ENCODINGS[encoding[0][0]] if encoding else "", start, end, []
     )
+
+
+def _common_start(one: bytes, other: bytes) -> bytes:
+    length = next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), len(other))
+    return one[:length]
 
 
 class _Walk:
@@ -103,7 +107,7 @@ class _Walk:
         self._depth += 1
         self._depths = {**self._depths, boundary: self._depth}
         line = b"\n--" + boundary
-        self._line_start = commonprefix([self._line_start, line]) if self._line_start else line
+        self._line_start = _common_start(self._line_start, line) if self._line_start else line
         delimiter = self._read_children(part)
         is_closed = delimiter is not None and delimiter.depth == self._depth
         self._depths, self._line_start = outer

@@ -49,7 +49,7 @@ def _joined_sections(parameters: dict[str, str]) -> dict[str, str]:
 
 def _join(sections: list[tuple[bool, str]]) -> str:
     charset = None
-    data = []
+    data: list[bytes] = []
     for is_encoded, value in sections:
         # Some senders repeat the charset in every section.
         if is_encoded and value.count("'") >= 2 and (not data or value.startswith(f"{charset}'")):

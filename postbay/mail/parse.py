@@ -3,7 +3,8 @@
 import logging
 
 from postbay.mail.addresses import parse_addresses
-from postbay.mail.attachments import describe
+from postbay.mail.attachments import attachment_chunks, describe
+from postbay.mail.automated import AUTOMATION_FIELDS, recognise
 from postbay.mail.bodies import Layout, lay_out, read_bodies
 from postbay.mail.dates import parse_date
 from postbay.mail.headers import (
@@ -18,6 +19,7 @@ from postbay.mail.limits import MAX_ADDRESSES, MAX_IDS, MAX_SUBJECT_CHARS
 from postbay.mail.message_ids import first_id, parse_ids
 from postbay.mail.mime import CONTENT_FIELDS, Part, read_tree
 from postbay.mail.model import Mailbox, ParsedMail, Raw
+from postbay.mail.tnef import TnefReader, is_tnef
 from postbay.mail.words import decode_words, field_text
 
 log = logging.getLogger(__name__)
@@ -33,6 +35,7 @@ _MESSAGE_FIELDS = field_finder(
     "in-reply-to",
     "references",
     CONTENT_FIELDS,
+    *AUTOMATION_FIELDS,
 )
 
 
@@ -64,6 +67,7 @@ def _read(raw: Raw, mail: ParsedMail) -> None:
     mail.body_text, mail.body_html = read_bodies(raw, layout, mail.warn)
     if layout.files:
         _read_files(raw, layout, charset, mail)
+    recognise(raw, fields, root, mail)
 
 
 def _read_fields(fields: Fields, charset: str | None, mail: ParsedMail) -> None:
@@ -113,5 +117,22 @@ def _read_files(raw: Raw, layout: Layout, charset: str | None, mail: ParsedMail)
     parts: dict[int, Part] = {part.start: part for part in layout.files}
     for start in sorted(parts):
         mail.attachments.append(describe(raw, parts[start], charset, mail.warn))
+    if any(map(is_tnef, mail.attachments)):
+        _unpack_tnef(raw, mail)
     for index, attachment in enumerate(mail.attachments):
         attachment.part_index = index
+
+
+def _unpack_tnef(raw: Raw, mail: ParsedMail) -> None:
+    """The container stays, after its files: it may hold more than we read, such as a meeting."""
+    reader = TnefReader(mail.warn)
+    attachments = []
+    for attachment in mail.attachments:
+        if is_tnef(attachment):
+            attachments += reader.read_files(attachment, attachment_chunks(raw, attachment))
+        attachments.append(attachment)
+    mail.attachments = attachments
+    text, html = reader.bodies()
+    if text and not (mail.body_text or "").strip():
+        mail.body_text = text
+    mail.body_html = mail.body_html or html
