@@ -21,7 +21,7 @@ class Client:
         self.sending = False  # from 354 to the reply to the final dot
         self._intake = intake
         self._settings = settings
-        self._leaving = False
+        self._leaving = self._hang_up_noted = False
         self.renew_allowances()
 
     def renew_allowances(self) -> None:
@@ -52,26 +52,20 @@ class Client:
 
     def refuse(self, error: Exception, recipient: str | None = None) -> None:
         reply, detail = _explain(error)
-        self.note(reply, detail, recipient)
+        self._note(reply, detail, recipient)
         self.reply(reply)
         if recipient and reply.startswith("5"):
             self._refused_recipients += 1
             if self._refused_recipients >= self._settings.max_refused_recipients:
                 self.hang_up(Reply.TOO_MANY_REFUSED_RECIPIENTS, "reached smtp.max_refused_recipients")
 
-    def note(self, reply: Reply, detail: str, recipient: str | None = None) -> None:
-        self._intake.note_refusal(
-            self.envelope, recipient=recipient, reason=reply.name.lower(), reply=reply.value, detail=detail
-        )
-
     def hang_up(self, reply: Reply, detail: str | None = None) -> None:
         """Without `detail` nothing is being refused, and nothing is recorded."""
-        if self.wire.closed:
-            return
-        if detail:
-            self.note(reply, detail)
         self.wire.send(reply)
         self.wire.close()
+        if detail and not self._hang_up_noted:
+            self._hang_up_noted = True
+            self._note(reply, detail)
 
     def leave(self) -> None:
         """The server is stopping: hang up now, or after the message that is arriving."""
@@ -85,6 +79,11 @@ class Client:
             self.hang_up(Reply.IDLE_TIMEOUT, "reached smtp.idle_timeout" if self.has_sender else None)
         elif now - self._began_at > self._settings.total_timeout:
             self.hang_up(Reply.TOTAL_TIMEOUT, "reached smtp.total_timeout")
+
+    def _note(self, reply: Reply, detail: str, recipient: str | None = None) -> None:
+        self._intake.note_refusal(
+            self.envelope, recipient=recipient, reason=reply.name.lower(), reply=reply.value, detail=detail
+        )
 
 
 def _explain(error: Exception) -> tuple[Reply, str]:

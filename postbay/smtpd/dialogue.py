@@ -14,6 +14,7 @@ from postbay.smtpd.tls import Certificate
 from postbay.smtpd.transfer import Room, Transfer, too_large
 
 _EXTENSIONS = ("PIPELINING", "8BITMIME", "SMTPUTF8", "ENHANCEDSTATUSCODES")
+_MAX_RECIPIENT_TEXT = 100_000  # or very long addresses would let each connection hold megabytes
 _AUTH_PROMPTS = {"PLAIN": [Reply.ASK_CREDENTIALS], "LOGIN": [Reply.ASK_USERNAME, Reply.ASK_PASSWORD]}
 
 
@@ -86,8 +87,12 @@ class Dialogue(Dispatcher):
             return
         recipient = parse_rcpt(arg or "")
         try:
-            if len(envelope.rcpt_to) >= self._service.settings.max_recipients:
-                raise Rejection(Reply.TOO_MANY_RECIPIENTS, "reached smtp.max_recipients")
+            limit = self._service.settings.max_recipients
+            if len(envelope.rcpt_to) >= limit or sum(map(len, envelope.rcpt_to)) > _MAX_RECIPIENT_TEXT:
+                raise Rejection(
+                    Reply.TOO_MANY_RECIPIENTS,
+                    f"already has {len(envelope.rcpt_to)}; smtp.max_recipients is {limit}",
+                )
             await self._service.intake.check_recipient(envelope, recipient)
         except Exception as error:
             client.refuse(error, recipient)
@@ -136,8 +141,8 @@ class Dialogue(Dispatcher):
         try:
             await self.client.wire.start_tls(certificate.context())
         except OSError as error:
-            self.client.note(Reply.TLS_FAILED, str(error) or "the client hung up")
-            self.client.wire.close()
+            self.client.wire.close()  # nothing can be said to it now, in the clear or otherwise
+            self.client.hang_up(Reply.TLS_FAILED, str(error) or "the client hung up")
         else:
             self._greeted_as(None)  # RFC 3207 §4.2: forget what was said in the clear
             self.client.envelope.tls = True
@@ -171,10 +176,12 @@ class Dialogue(Dispatcher):
                 raise transfer.failure
             stored = Reply.STORED.format(id=(await intake.receive(client.envelope, spool))[0])
         except Exception as error:
+            if transfer.arriving and isinstance(error, ConnectionResetError):
+                client.hang_up(Reply.CUT_SHORT, "the client hung up")
+            else:
+                client.refuse(error)
             if transfer.arriving:  # there is no telling where the message ends and commands begin
-                client.hang_up(Reply.LOCAL_ERROR)
-                raise
-            client.refuse(error)
+                client.wire.close()
         else:
             client.renew_allowances()
             client.reply(stored)

@@ -53,10 +53,12 @@ class Dispatcher(SMTP):
             self.client.wire.send(text)
         elif text == "500 Command line too long":
             self.client.reply(Reply.LINE_TOO_LONG)
-        elif text.startswith("500 "):
+        elif text.startswith(("500 Error: bad syntax", "500 Error: command")):
             self.client.reply(Reply.UNKNOWN_COMMAND)
         elif text.startswith("502 "):
             self.client.hang_up(Reply.TOO_MANY_ERRORS, "sent too many unknown commands")
+        elif text:  # handle_exception itself failed, and the loop's 500 would bounce the mail
+            self.client.hang_up(Reply.LOCAL_ERROR)
 
     async def handle_exception(self, error: Exception) -> str:
         if isinstance(error, Rejection) and error.reply is Reply.ENDLESS_LINE:

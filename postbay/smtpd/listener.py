@@ -103,7 +103,7 @@ class SmtpListener:
             client.hang_up(rejection.reply, rejection.detail)
         except ConnectionResetError:  # how every dialogue ends, whichever side ends it
             if client.wire.overrun:
-                client.note(Reply.REPLIES_UNREAD, "kept sending commands without reading the replies")
+                client.hang_up(Reply.REPLIES_UNREAD, "kept sending commands without reading the replies")
         finally:
             self._roster.remove(client)
             try:

@@ -33,6 +33,7 @@ class Reply(StrEnum):
     TOO_MANY_COMMANDS = "421 4.7.0 Too many commands without a message"
     IDLE_TIMEOUT = "421 4.4.2 Idle for too long"
     TOTAL_TIMEOUT = "421 4.4.2 Too long without a complete message"
+    CUT_SHORT = "421 4.4.2 The connection ended before the final dot"
     STORAGE_TIMEOUT = "421 4.3.0 Local processing took too long, try again later"
     BAD_PROXY_HEADER = "421 4.5.0 Expected a valid PROXY protocol header"
     UNTRUSTED_PROXY = "421 4.7.0 PROXY protocol is not accepted from your address"

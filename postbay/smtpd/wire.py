@@ -67,7 +67,7 @@ class Wire(asyncio.Protocol):
 
     def pause_writing(self) -> None:
         # The kernel's buffers and the transport's are full of replies, which no real sender allows.
-        self.overrun = not self.closed
+        self.overrun = True
         self.close()
 
     async def readuntil(self, separator: bytes = b"\n") -> bytes:
@@ -115,12 +115,11 @@ class Wire(asyncio.Protocol):
             secured = await asyncio.get_running_loop().start_tls(
                 self._socket, self, context, server_side=True
             )
-        except BaseException:
-            self.closed = True
-            raise
         finally:
             self._handshaking = False
-        self._transport = cast(asyncio.Transport, secured)
+        if secured is None or secured.get_extra_info("cipher") is None:  # closed under the handshake
+            raise ConnectionResetError("the handshake did not finish")
+        self._transport = secured
 
     def close(self) -> None:
         """End the dialogue. Replies already queued are still sent, by `release`."""

@@ -55,8 +55,8 @@ class RawSmtp:
         return reply
 
     def expect_hang_up(self, *starts):
-        if starts:
-            self.expect(*starts)
+        for start in starts:
+            self.expect(start)
         reply = self.reply()
         assert reply == "", f"expected the connection to close, got {reply!r}"
 
