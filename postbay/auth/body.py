@@ -10,6 +10,7 @@ CHUNK_BYTES = 64 * 1024
 _CRLF = b"\r\n"
 # The literal comes first, so that the engine skips from one line end to the next.
 _BARE_LF = re.compile(rb"\n(?<!\r\n)")
+_SPACES = re.compile(rb"  +")
 
 
 def with_crlf(text: bytes) -> bytes:
@@ -19,13 +20,9 @@ def with_crlf(text: bytes) -> bytes:
     return text
 
 
-def _relax(text: bytes) -> bytes:
+def single_spaced(text: bytes) -> bytes:
     text = text.replace(b"\t", b" ")
-    if b" " not in text:
-        return text
-    while b"  " in text:
-        text = text.replace(b"  ", b" ")
-    return text.replace(b" \r\n", _CRLF)
+    return _SPACES.sub(b" ", text) if text.find(b"  ") >= 0 else text
 
 
 def _content_length(text: bytes) -> int:
@@ -43,8 +40,8 @@ def canonical_body(chunks: Iterable[bytes], *, relaxed: bool) -> Iterator[bytes]
     empty = True
     for chunk in chunks:
         text = with_crlf(unfinished + chunk)
-        if relaxed:
-            text = _relax(text)
+        if relaxed and (b" " in text or b"\t" in text):  # base64 has neither
+            text = single_spaced(text).replace(b" \r\n", _CRLF)
         settled = text.removesuffix(b"\r").removesuffix(b" ")
         unfinished = text[len(settled) :]
         length = _content_length(settled)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from postbay.auth.answers import Answers
 from postbay.auth.results import DmarcPolicy
@@ -30,13 +31,14 @@ class Organization:
     record: Record | None  # its own, or else that of its public suffix
 
 
+@lru_cache(maxsize=1024)
 def parse_record(text: str) -> Record | None:
     """None unless this is a DMARC record. A tag that is not valid is ignored, and costs no other."""
     version = _VERSION.match(text)
     if version is None:
         return None
     tags: dict[str, str] = {}
-    for tag in text[version.end() : _MAX_RECORD_LENGTH].lower().split(";"):
+    for tag in text[version.end() :].lower().split(";"):
         name, _, value = tag.partition("=")
         tags.setdefault(name.strip(), value.strip())
     # pct=0 is how RFC 7489 spelled t=y. No other percentage survives in RFC 9989.
@@ -56,7 +58,7 @@ def parse_record(text: str) -> Record | None:
 def record_at(domain: str, answers: Answers) -> Record | None:
     """Several records count as none. Raises DnsFailure."""
     texts = answers.get(f"_dmarc.{domain}", "TXT").records
-    records = [record for text in texts if (record := parse_record(text))]
+    records = [record for text in texts if (record := parse_record(text[:_MAX_RECORD_LENGTH]))]
     return records[0] if len(records) == 1 else None
 
 

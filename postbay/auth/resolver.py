@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 import dns.resolver
 
 from postbay.auth.exchange import Answer, DnsFailure, Nameserver, Question, ask
-from postbay.auth.suffixes import registered_domain
+from postbay.auth.suffixes import load_suffix_list, registered_domain
 from postbay.mail.domains import ascii_domain
 
 __all__ = ["DnsFailure", "Resolver", "system_nameservers"]
@@ -39,6 +39,7 @@ class Resolver:
     """`nameservers` None means the system's. With none at all, every name has no records."""
 
     def __init__(self, nameservers: Sequence[Nameserver] | None) -> None:
+        load_suffix_list()  # now, rather than while the first message waits
         self._nameservers = system_nameservers() if nameservers is None else list(nameservers)
         # Each answer, or None for a failure, with the time at which it expires.
         self._cache: OrderedDict[Question, tuple[Answer | None, float]] = OrderedDict()

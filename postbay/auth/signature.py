@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import dkim
-from dkim.canonicalization import CanonicalizationPolicy
+from dkim.canonicalization import CanonicalizationPolicy, Relaxed, Simple
 from dkim.util import get_default_logger, parse_tag_value
 
-from postbay.auth.body import Body
+from postbay.auth.body import Body, single_spaced
 from postbay.auth.head import MAX_HEAD_BYTES, Field, Head
 from postbay.auth.results import DkimCode
 from postbay.mail.domains import ascii_domain
@@ -73,15 +73,25 @@ def name_in(tags: Tags, tag: bytes) -> str | None:
     return ascii_domain(tags.get(tag, b"").decode(errors="replace"))
 
 
-def header_digest(fields: Sequence[Field], signature: Field, policy: CanonicalizationPolicy) -> bytes:
+class _RelaxedHeaders:
+    """dkimpy's relaxed form (RFC 6376 §3.4.2), at a third of the cost."""
+
+    @staticmethod
+    def canonicalize_headers(fields: Sequence[Field]) -> list[Field]:
+        return [
+            (name.lower().rstrip(), single_spaced(value.replace(b"\r\n", b"")).strip(b" ") + b"\r\n")
+            for name, value in fields
+        ]
+
+
+def header_digest(fields: Sequence[Field], signature: Field, *, relaxed: bool) -> bytes:
     """The hash of the given fields, in this order, and of the signature without its value."""
     name, value = signature
     # dkimpy would remove the value too, but a character at a time.
     unsigned = _SIGNATURE_VALUE.sub(rb"\1", b";" + value)[1:]
-    hasher = hashlib.sha256()
-    for signed_name, signed_value in policy.canonicalize_headers(fields):
-        hasher.update(b"%b:%b" % (signed_name, signed_value))
-    dkim.hash_headers(hasher, policy, [], [], (name, unsigned), None)
+    form = _RelaxedHeaders if relaxed else Simple
+    hasher = hashlib.sha256(b"".join(map(b":".join, form.canonicalize_headers(fields))))
+    dkim.hash_headers(hasher, form, [], [], (name, unsigned), None)
     return hasher.digest()
 
 
@@ -91,7 +101,8 @@ def header_signature(tags: Tags, field: Field, signed: Sequence[Field], canonica
         raise BadSignature("d= or s= is not a domain name")
     if tags[b"a"] not in _KEY_TYPES:
         raise BadSignature("SHA-1 is no longer accepted (RFC 8301)")
-    digest = header_digest(signed, field, CanonicalizationPolicy.from_c_value(canonicalization))
+    policy = CanonicalizationPolicy.from_c_value(canonicalization)
+    digest = header_digest(signed, field, relaxed=policy.header_algorithm is Relaxed)
     return Signature(domain, selector, _KEY_TYPES[tags[b"a"]], digest, b64decode(tags[b"b"]))
 
 

@@ -6,7 +6,6 @@ from functools import lru_cache
 
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import padding, rsa, utils
-from dkim.canonicalization import CanonicalizationPolicy
 
 from postbay.auth.body import Body
 from postbay.auth.head import MAX_HEAD_BYTES, Head
@@ -57,8 +56,7 @@ def sign(message: bytes, *, domain: str, selector: str, private_key_pem: str) ->
             b"b=",
         ]
     )
-    policy = CanonicalizationPolicy.from_c_value(b"relaxed/relaxed")
-    digest = header_digest(head.select(names), (b"DKIM-Signature", tags), policy)
+    digest = header_digest(head.select(names), (b"DKIM-Signature", tags), relaxed=True)
     value = b64encode(
         _load(private_key_pem).sign(digest, padding.PKCS1v15(), utils.Prehashed(hashes.SHA256()))
     )

@@ -3,6 +3,8 @@
 import re
 import socket
 from contextlib import suppress
+from functools import lru_cache
+from types import SimpleNamespace
 from typing import Any
 
 import spf
@@ -60,11 +62,20 @@ class SpfCheck:
         return SpfResult(code, self._domain)
 
 
+@lru_cache(maxsize=1024)
+def _client_attributes(client_ip: str) -> dict[str, Any]:
+    """What pyspf derives from the address, which is a third of the cost of a simple check."""
+    client = SimpleNamespace()
+    spf.query.set_ip(client, client_ip.partition("%")[0])
+    return vars(client)
+
+
 class _Query(spf.query):  # type: ignore[misc]
     void_lookups: int
 
     def __init__(self, answers: Answers, client_ip: str, local_part: str, domain: str, helo: str) -> None:
-        super().__init__(client_ip.partition("%")[0], f"postmaster@{domain}", helo)
+        super().__init__(None, f"postmaster@{domain}", helo)
+        vars(self).update(_client_attributes(client_ip))
         # pyspf would split a quoted local part at its first @.
         self.l, self.s = local_part, f"{local_part}@{domain}"
         self.stopped_at: Question | None = None

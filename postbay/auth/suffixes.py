@@ -6,11 +6,11 @@ from publicsuffixlist import PublicSuffixList
 
 
 @cache
-def _suffix_list() -> PublicSuffixList:
+def load_suffix_list() -> PublicSuffixList:
     return PublicSuffixList()
 
 
 @lru_cache(maxsize=4096)
 def registered_domain(name: str) -> str:
     """The name just below the public suffix; a public suffix is its own."""
-    return _suffix_list().privatesuffix(name) or name
+    return load_suffix_list().privatesuffix(name) or name
