@@ -8,8 +8,8 @@ from postbay.auth.head import Head, bare_text
 from postbay.mail.domains import ascii_domain, domain_of
 
 MAX_AUTHOR_DOMAINS = 8
-_MAX_SPELLINGS = 64
-_MAX_SPELLING_LENGTH = 512
+_MAX_SPELLINGS = 16
+_MAX_SPELLING_LENGTH = 256
 
 # To some parsers a bare CR ends a line, so here it starts a field. To others it does not, so it ends none.
 _FROM_NAME = re.compile(rb"from(?<![^\r\n]from)[\s\0]*+:")
@@ -33,15 +33,21 @@ def read_authors(head: Head, addresses: Sequence[str]) -> Authors:
     if len(starts) > _MAX_SPELLINGS:
         return Authors((), None, too_many=True)
     written = [spelling for value in _values(text, starts) for spelling in _spellings(value)]
-    shown = [address.rpartition("@")[2] for address in addresses if "@" in address]
+    shown = [address.rpartition("@")[2].lower() for address in addresses if "@" in address]
     spellings = dict.fromkeys(shown + written)
     if len(spellings) > _MAX_SPELLINGS:
         return Authors((), None, too_many=True)
-    domains = tuple(dict.fromkeys(domain for spelling in spellings for domain in _domains(spelling)))
+    # In "Team @ Shop <team@shop.example>", Shop is no domain.
+    words = {word for word in spellings if word not in shown and "." not in (ascii_domain(word) or ".")}
+    domains = tuple(
+        dict.fromkeys(
+            domain for spelling in spellings if spelling not in words for domain in _domains(spelling)
+        )
+    )
     if len(domains) > MAX_AUTHOR_DOMAINS:
         return Authors((), None, too_many=True)
     sole = domain_of(addresses[0]) if len(starts) == len(addresses) == 1 and not head.too_large else None
-    agreed = {ascii_domain(spelling) for spelling in written} == {sole}
+    agreed = {ascii_domain(spelling) for spelling in set(written) - words} == {sole}
     return Authors(domains, sole if agreed else None)
 
 

@@ -58,29 +58,39 @@ def canonical_body(chunks: Iterable[bytes], *, relaxed: bool) -> Iterator[bytes]
 
 
 class Body:
-    """Hashes a message's body once for each form in which its signatures cover it."""
+    """Reads a message's body once for each canonical form, however many signatures cover it."""
 
-    def __init__(self, raw: Raw, start: int) -> None:
+    def __init__(self, raw: Raw, start: int, limits: Iterable[int] = ()) -> None:
+        """`limits` holds every l= that `digest` may be asked for."""
         self._raw = raw
         self._start = start
-        self._digests: dict[tuple[bool, int | None], tuple[bytes, bool]] = {}
+        self._limits = set(limits)
+        self._digests: dict[bool, dict[int | None, bytes]] = {}
 
     def digest(self, *, relaxed: bool, limit: int | None = None) -> tuple[bytes, bool]:
         """The SHA-256 of the first `limit` canonical bytes, and whether they are the whole body."""
-        if (relaxed, limit) not in self._digests:
-            self._digests[relaxed, limit] = self._hash(relaxed, limit)
-        return self._digests[relaxed, limit]
+        if relaxed not in self._digests:
+            self._digests[relaxed] = self._hash(relaxed)
+        digests = self._digests[relaxed]
+        digest = digests.get(limit, digests[None])
+        return digest, digest == digests[None]
 
-    def _hash(self, relaxed: bool, limit: int | None) -> tuple[bytes, bool]:
+    def _hash(self, relaxed: bool) -> dict[int | None, bytes]:
+        digests: dict[int | None, bytes] = {}
+        limits = sorted(self._limits, reverse=True)
         hasher = hashlib.sha256()
+        length = 0
         for piece in canonical_body(self._chunks(), relaxed=relaxed):
-            if limit is not None:
-                if len(piece) > limit:
-                    hasher.update(piece[:limit])
-                    return hasher.digest(), False
-                limit -= len(piece)
-            hasher.update(piece)
-        return hasher.digest(), True
+            hashed = 0
+            while limits and limits[-1] < length + len(piece):
+                limit = limits.pop()
+                hasher.update(piece[hashed : limit - length])
+                hashed = limit - length
+                digests[limit] = hasher.digest()
+            hasher.update(piece[hashed:])
+            length += len(piece)
+        digests[None] = hasher.digest()
+        return digests
 
     def _chunks(self) -> Iterator[bytes]:
         for offset in range(self._start, len(self._raw), CHUNK_BYTES):

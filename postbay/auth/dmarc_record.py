@@ -55,31 +55,44 @@ def parse_record(text: str) -> Record | None:
     )
 
 
-def record_at(domain: str, answers: Answers) -> Record | None:
-    """Several records count as none. Raises DnsFailure."""
-    texts = answers.get(f"_dmarc.{domain}", "TXT").records
-    records = [record for text in texts if (record := parse_record(text[:_MAX_RECORD_LENGTH]))]
-    return records[0] if len(records) == 1 else None
+class TreeWalk:
+    """What DNS says of DMARC, for one verification. Each method may raise DnsFailure."""
 
+    def __init__(self, answers: Answers) -> None:
+        self._answers = answers
+        self._records: dict[str, Record | None] = {}
 
-def find_organization(domain: str, answers: Answers) -> Organization:
-    """The Organizational Domain, in at most eight look-ups. Raises DnsFailure.
+    def exists(self, domain: str) -> bool:
+        return self._answers.get(domain, "A").name_exists
 
-    A listed public suffix is taken to say psd=y, as few yet do. Otherwise a record there would align
-    all of its customers with each other.
-    """
-    labels = domain.split(".")
-    registered = registered_domain(domain)
-    parents = [".".join(labels[-count:]) for count in range(min(len(labels) - 1, _MAX_PARENT_LABELS), 0, -1)]
-    found = Organization(domain, None)
-    for name in (domain, *parents):
-        record = record_at(name, answers)
-        if record is None:
-            continue
-        if name != domain and (record.psd == "y" or len(name) < len(registered)):
-            below = max(".".join(labels[-name.count(".") - 2 :]), registered, key=len)
-            return found if found.record and found.domain == below else Organization(below, record)
-        found = Organization(name, record)
-        if record.psd in ("y", "n") or name == registered:
-            break
-    return found
+    def record_at(self, domain: str) -> Record | None:
+        """Several records count as none."""
+        if domain not in self._records:
+            texts = self._answers.get(f"_dmarc.{domain}", "TXT").records
+            records = [record for text in texts if (record := parse_record(text[:_MAX_RECORD_LENGTH]))]
+            self._records[domain] = records[0] if len(records) == 1 else None
+        return self._records[domain]
+
+    def organization(self, domain: str) -> Organization:
+        """The Organizational Domain, in at most eight look-ups.
+
+        A listed public suffix is taken to say psd=y, as few yet do. Otherwise a record there would align
+        all of its customers with each other.
+        """
+        labels = domain.split(".")
+        registered = registered_domain(domain)
+        parents = [
+            ".".join(labels[-count:]) for count in range(min(len(labels) - 1, _MAX_PARENT_LABELS), 0, -1)
+        ]
+        found = Organization(domain, None)
+        for name in (domain, *parents):
+            record = self.record_at(name)
+            if record is None:
+                continue
+            if name != domain and (record.psd == "y" or len(name) < len(registered)):
+                below = max(".".join(labels[-name.count(".") - 2 :]), registered, key=len)
+                return found if found.record and found.domain == below else Organization(below, record)
+            found = Organization(name, record)
+            if record.psd in ("y", "n") or name == registered:
+                break
+        return found

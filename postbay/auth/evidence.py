@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from postbay.auth.arc import Chain, read_chain
 from postbay.auth.authors import Authors, read_authors
-from postbay.auth.body import Body
-from postbay.auth.head import Field, Head
+from postbay.auth.head import Field
 from postbay.auth.results import ArcResult, DkimCode, DkimResult
 from postbay.auth.signature import BadSignature, Signature, SignedMessage, name_in, read_tags
 from postbay.auth.suffixes import registered_domain
@@ -19,7 +18,8 @@ MAX_CHECKED_SIGNATURES = 10
 @dataclass(frozen=True, slots=True)
 class Evidence:
     authors: Authors
-    dkim: tuple[Signature | DkimResult, ...]  # in header order; a result where no key could change it
+    dkim: tuple[Signature | DkimResult, ...]  # a result where no key could change it
+    unchecked: tuple[DkimResult, ...]
     arc: Chain | ArcResult
 
 
@@ -31,31 +31,34 @@ def gather_evidence(
     `author_addresses` are those of every From header, as the user will be shown them. When checking
     stored mail again, give `received_at` (Unix time): signatures expire against it.
     """
-    head = Head(raw)
-    authors = read_authors(head, author_addresses)
-    message = SignedMessage(head, Body(raw, head.body_start), received_at or time.time())
-    fields = head.all(b"dkim-signature")
-    chosen = _choose(fields, authors)
-    signatures = tuple(
-        _read(message, field)
-        if index in chosen
-        else _settled(field, "policy", f"only {MAX_CHECKED_SIGNATURES} signatures are checked")
-        for index, field in enumerate(fields)
+    message = SignedMessage(raw, received_at or time.time())
+    authors = read_authors(message.head, author_addresses)
+    fields = message.head.all(b"dkim-signature")
+    if len(fields) > MAX_CHECKED_SIGNATURES:
+        fields = _nearest_first(fields, authors)
+    return Evidence(
+        authors,
+        tuple(_read(message, field) for field in fields[:MAX_CHECKED_SIGNATURES]),
+        tuple(_unchecked(field, authors) for field in fields[MAX_CHECKED_SIGNATURES:]),
+        read_chain(message, authors.sole_domain),
     )
-    return Evidence(authors, signatures, read_chain(message, authors.sole_domain))
 
 
-def _choose(fields: list[Field], authors: Authors) -> Sequence[int]:
-    """The positions of the signatures to check: a From domain's own first, then its relatives'."""
-    if len(fields) <= MAX_CHECKED_SIGNATURES:
-        return range(len(fields))
+def _nearest_first(fields: list[Field], authors: Authors) -> list[Field]:
+    """A From domain's own signatures, then its relatives', then the rest."""
     relatives = tuple(f".{registered_domain(domain)}" for domain in authors.domains)
 
-    def distance(index: int) -> tuple[bool, bool]:
-        domain, _ = _signer(fields[index])
+    def distance(field: Field) -> tuple[bool, bool]:
+        domain, _ = _signer(field)
         return domain not in authors.domains, not f".{domain}".endswith(relatives)
 
-    return sorted(range(len(fields)), key=distance)[:MAX_CHECKED_SIGNATURES]
+    return sorted(fields, key=distance)
+
+
+def _unchecked(field: Field, authors: Authors) -> DkimResult:
+    domain, selector = _signer(field)
+    reason = f"only {MAX_CHECKED_SIGNATURES} signatures are checked"
+    return DkimResult("policy", domain, selector, domain in authors.domains, reason)
 
 
 def _read(message: SignedMessage, field: Field) -> Signature | DkimResult:

@@ -3,10 +3,12 @@
 import asyncio
 import ipaddress
 import math
+import resource
 import time
 from collections import OrderedDict
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from weakref import WeakValueDictionary
 
 import dns.resolver
@@ -19,7 +21,7 @@ __all__ = ["DnsFailure", "Resolver", "system_nameservers"]
 
 LOOKUP_SECONDS = 7
 FAILURE_MEMORY_SECONDS = 2
-MAX_LOOKUPS = 192
+MAX_LOOKUPS = 2048
 MAX_LOOKUPS_PER_DOMAIN = 16
 MAX_CACHE_BYTES = 16 * 1024 * 1024
 
@@ -45,7 +47,6 @@ class Resolver:
         self._cache: OrderedDict[Question, tuple[Answer | None, float]] = OrderedDict()
         self._cache_bytes = 0
         self._in_flight: dict[Question, asyncio.Task[Answer | None]] = {}
-        self._slots = asyncio.Semaphore(MAX_LOOKUPS)
         self._domain_slots: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
     async def txt(self, name: str) -> list[str]:
@@ -105,6 +106,11 @@ class Resolver:
             raise _failure(question)
         return answer.records
 
+    @cached_property
+    def _slots(self) -> asyncio.Semaphore:
+        """Sized at the first look-up, by when the server has raised its limit on open files."""
+        return asyncio.Semaphore(_affordable_lookups())
+
     async def _fetch(self, question: Question) -> Answer | None:
         domain = registered_domain(question[0])
         domain_slots = self._domain_slots.setdefault(domain, asyncio.Semaphore(MAX_LOOKUPS_PER_DOMAIN))
@@ -128,6 +134,12 @@ class Resolver:
 
     def _forget(self, question: Question) -> None:
         self._cache_bytes -= _size(self._cache.pop(question)[0])
+
+
+def _affordable_lookups() -> int:
+    """An unanswered look-up holds four sockets. Half of the open files are left for mail."""
+    open_files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return MAX_LOOKUPS if open_files == resource.RLIM_INFINITY else min(open_files // 8, MAX_LOOKUPS)
 
 
 def _size(answer: Answer | None) -> int:

@@ -14,6 +14,7 @@ from postbay.auth.body import Body, single_spaced
 from postbay.auth.head import MAX_HEAD_BYTES, Field, Head
 from postbay.auth.results import DkimCode
 from postbay.mail.domains import ascii_domain
+from postbay.mail.model import Raw
 
 Tags = dict[bytes, bytes]
 
@@ -25,6 +26,7 @@ CLOCK_SKEW_SECONDS = 300
 _LONG_BLANK = re.compile(rb"\s{128}")
 _SHORT_SIGNATURE_BYTES = 800
 _SIGNATURE_VALUE = re.compile(rb"(;\s*b\s*=)[^;]*")
+_BODY_LIMIT = re.compile(rb";\s*+l\s*+=\s*+(\d{1,76})")
 _KEY_TYPES = {b"rsa-sha256": "rsa", b"ed25519-sha256": "ed25519"}
 # A second one of these, put above the signed one, changes what the reader sees or answers.
 _SHOWN_ONCE = (b"subject", b"content-type", b"content-transfer-encoding", b"reply-to")
@@ -111,9 +113,11 @@ class SignedMessage(dkim.DKIM):  # type: ignore[misc]
 
     logger = get_default_logger()
 
-    def __init__(self, head: Head, body: Body, now: float) -> None:
-        self.head = head
-        self._body = body
+    def __init__(self, raw: Raw, now: float) -> None:
+        self.head = Head(raw)
+        fields = self.head.all(b"dkim-signature") + self.head.all(b"arc-message-signature")
+        limits = [int(limit) for _, value in fields for limit in _BODY_LIMIT.findall(b";" + value)]
+        self._body = Body(raw, self.head.body_start, limits)
         self._now = now
 
     def read_dkim(self, field: Field) -> Signature:

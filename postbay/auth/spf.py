@@ -14,10 +14,12 @@ from postbay.auth.exchange import DnsFailure, Question
 from postbay.auth.results import SpfResult
 from postbay.mail.domains import ascii_domain
 
-# Both far above real use. pyspf's patterns take quadratic time in a term's length.
+# All far above real use. pyspf's patterns take quadratic time in the length of a name.
 MAX_POLICY_LENGTH = 32 * 1024  # of all the records that one check reads
-MAX_TERM_LENGTH = 512
+MAX_NAMING_LENGTH = 3 * 1024  # of their terms other than ip4 and ip6
+MAX_TERM_LENGTH = 300
 
+_ADDRESS_TERM = re.compile(r" [-+?~]?ip[46]:[0-9a-f:./]{1,50}+(?![^ ])", re.IGNORECASE)
 _MODIFIER_NAME = re.compile(r" (?:redirect|exp)=", re.IGNORECASE)
 
 
@@ -75,12 +77,12 @@ class _Query(spf.query):  # type: ignore[misc]
 
     def __init__(self, answers: Answers, client_ip: str, local_part: str, domain: str, helo: str) -> None:
         super().__init__(None, f"postmaster@{domain}", helo)
-        vars(self).update(_client_attributes(client_ip))
+        self.__dict__.update(_client_attributes(client_ip))
         # pyspf would split a quoted local part at its first @.
         self.l, self.s = local_part, f"{local_part}@{domain}"
         self.stopped_at: Question | None = None
         self._answers = answers
-        self._policy_length = 0
+        self._policy_length = self._naming_length = 0
 
     def dns(self, name: str, qtype: str, cnames: object = None, ignore_void: bool = False) -> list[Any]:
         question = name.removesuffix(".").lower(), qtype
@@ -100,7 +102,13 @@ class _Query(spf.query):  # type: ignore[misc]
         if record is None:
             return None
         self._policy_length += len(record)
-        if self._policy_length > MAX_POLICY_LENGTH or max(map(len, record.split(" "))) > MAX_TERM_LENGTH:
+        naming_terms = _ADDRESS_TERM.sub("", record).split(" ")
+        self._naming_length += sum(map(len, naming_terms))
+        if (
+            self._policy_length > MAX_POLICY_LENGTH
+            or self._naming_length > MAX_NAMING_LENGTH
+            or max(map(len, naming_terms)) > MAX_TERM_LENGTH
+        ):
             raise spf.PermError("the policy is too long")
         # Modifier names ignore case (§4.6.1), which pyspf overlooks.
         return _MODIFIER_NAME.sub(lambda name: name[0].lower(), record)

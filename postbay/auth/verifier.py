@@ -6,6 +6,7 @@ from dataclasses import replace
 from postbay.auth.answers import Answers
 from postbay.auth.arc import check_chain
 from postbay.auth.dmarc import AuthorDomain, Identifier, Judgement
+from postbay.auth.dmarc_record import TreeWalk
 from postbay.auth.evidence import Evidence
 from postbay.auth.keys import KeyChecks
 from postbay.auth.resolver import Resolver
@@ -29,15 +30,16 @@ class Verifier:
         answers = Answers(self._resolver)
         spf = SpfCheck(answers, client_ip, helo, mail_from)
         keys = KeyChecks(answers)
+        walk = TreeWalk(answers)
         while True:
-            verdict = _judge(evidence, spf.result(), keys, answers)
+            verdict = _judge(evidence, spf.result(), keys, walk)
             remaining = deadline - time.monotonic()
             if not answers.missing or remaining <= 0 or not await answers.wait(remaining):
                 return verdict
 
 
-def _judge(evidence: Evidence, spf: SpfResult, keys: KeyChecks, answers: Answers) -> Verdict:
-    authors = [AuthorDomain(domain, answers) for domain in evidence.authors.domains]
+def _judge(evidence: Evidence, spf: SpfResult, keys: KeyChecks, walk: TreeWalk) -> Verdict:
+    authors = [AuthorDomain(domain, walk) for domain in evidence.authors.domains]
     dkim = tuple(_dkim_result(signature, keys, authors) for signature in evidence.dkim)
     identifiers = _identifiers(evidence, spf, dkim)
     dmarc = _strictest(evidence, [author.judge(identifiers) for author in authors])
@@ -46,7 +48,7 @@ def _judge(evidence: Evidence, spf: SpfResult, keys: KeyChecks, answers: Answers
         verified = authors[0].authenticated([each for each in identifiers if each.covers_message])
     return Verdict(
         spf,
-        dkim,
+        dkim + evidence.unchecked,
         dmarc.result,
         check_chain(evidence.arc, keys),
         sender_verified=verified is True,
@@ -59,11 +61,7 @@ def _dkim_result(
     signature: Signature | DkimResult, keys: KeyChecks, authors: list[AuthorDomain]
 ) -> DkimResult:
     domain = signature.domain
-    if domain is None or (isinstance(signature, DkimResult) and signature.result == "policy"):
-        # Signatures past the limit cause no look-ups.
-        aligned = any(author.domain == domain for author in authors)
-    else:
-        aligned = any(author.aligns(domain, by_dkim=True) for author in authors)
+    aligned = domain is not None and any(author.aligns(domain, by_dkim=True) for author in authors)
     if isinstance(signature, DkimResult):
         return replace(signature, aligned=aligned)
     result, reason = keys.check(signature)

@@ -152,10 +152,10 @@ async def test_a_changed_body_fails_even_while_dns_is_down(world):
 
 async def test_a_crowd_of_signatures_cannot_push_out_the_aligned_one(world):
     stranger = world.signed(mail(), "example.net").removesuffix(mail())
-    found = await results(world, stranger * 30 + world.signed(mail()))
-    assert found == ["pass"] * (MAX_CHECKED_SIGNATURES - 1) + ["policy"] * (31 - MAX_CHECKED_SIGNATURES) + [
-        "pass"
-    ]
+    message = stranger * 30 + world.signed(mail())
+    found = await results(world, message)
+    assert found == ["pass"] * MAX_CHECKED_SIGNATURES + ["policy"] * (31 - MAX_CHECKED_SIGNATURES)
+    assert (await world.verify(message)).sender_verified
 
 
 async def test_text_beyond_the_signed_length_is_not_from_a_verified_sender(world):

@@ -136,6 +136,7 @@ async def test_the_address_that_is_shown_is_judged_even_if_only_the_parser_finds
         "list@example.com <list@example.com>",
         "J. R. <list@Example.COM.>",
         "Team: list@example.com;",
+        "Team @ Shop <list@example.com>",
         '"Say \\"hi\\" :)"\r\n <list@example.com>',
     ],
 )

@@ -1,8 +1,10 @@
+import hashlib
+
 from dkim.canonicalization import Relaxed, Simple
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from postbay.auth.body import canonical_body
+from postbay.auth.body import CHUNK_BYTES, Body, canonical_body
 from postbay.auth.dmarc_record import POLICIES, parse_record
 from postbay.auth.evidence import gather_evidence
 from tests.auth.support import mail
@@ -45,9 +47,19 @@ def test_any_signature_text_gets_a_result(tags):
 @seeded
 @given(
     joined(b"From:", b"\r", b"\n", b" ", b'"', b"(", b")", b"\\", b"@", b".", b"example.com", "ü".encode()),
-    st.text(max_size=8),
+    joined(b"@", b".", b"example.com").map(lambda text: text.decode(errors="replace")),
 )
 def test_any_header_is_read_and_a_sole_author_is_the_only_one(header, address):
     for shown in (address, "a@example.com"):
         authors = gather_evidence(header, [shown]).authors
         assert authors.sole_domain is None or authors.domains == (authors.sole_domain,)
+
+
+@seeded
+@given(st.lists(st.integers(0, 3 * CHUNK_BYTES) | st.integers(CHUNK_BYTES - 3, CHUNK_BYTES + 3), max_size=5))
+def test_one_pass_gives_the_hash_at_every_length_limit(limits):
+    text = b"a line\r\n" * (CHUNK_BYTES // 4)
+    body = Body(text, 0, limits)
+    for limit in [*limits, None]:
+        expected = hashlib.sha256(text[:limit]).digest(), text[:limit] == text
+        assert body.digest(relaxed=False, limit=limit) == expected

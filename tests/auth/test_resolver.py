@@ -5,7 +5,7 @@ import dns.resolver
 import pytest
 
 from postbay.auth import resolver as resolver_module
-from postbay.auth.resolver import MAX_LOOKUPS, DnsFailure, Resolver, system_nameservers
+from postbay.auth.resolver import DnsFailure, Resolver, system_nameservers
 from postbay.testing.dns import DnsServer
 
 
@@ -71,9 +71,10 @@ async def test_waiters_share_a_look_up_that_outlives_the_first_of_them(world):
     assert len(world.dns.queries) <= 4  # one look-up, with its resends on a loaded machine
 
 
-async def test_one_slow_domain_cannot_use_up_the_look_ups(world):
+async def test_one_slow_domain_cannot_use_up_the_look_ups(world, monkeypatch):
+    monkeypatch.setattr(resolver_module, "MAX_LOOKUPS", 20)
     world.dns.delay("slow.co.uk", 600)
-    slow = [asyncio.create_task(world.resolver.txt(f"{n}.slow.co.uk")) for n in range(MAX_LOOKUPS + 10)]
+    slow = [asyncio.create_task(world.resolver.txt(f"{n}.slow.co.uk")) for n in range(50)]
     await asyncio.sleep(0)
     assert await world.resolver.txt("fast.co.uk") == []
     assert not any(task.done() for task in slow)

@@ -91,3 +91,10 @@ async def test_answers_with_no_lifetime_still_finish_the_check(world):
     world.dns.add("example.com", "TXT", "v=spf1 a -all", ttl=0)
     world.dns.add("example.com", "A", CLIENT_IP, ttl=0)
     assert await spf(world) == ("pass", "example.com")
+
+
+async def test_a_long_flattened_record_is_within_the_limits(world):
+    world.spf(
+        terms=" ".join(f"ip4:10.{n // 256}.{n % 256}.0/24" for n in range(500)) + f" ip4:{CLIENT_IP} -all"
+    )
+    assert await spf(world) == ("pass", "example.com")
