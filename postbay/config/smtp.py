@@ -26,7 +26,7 @@ class SmtpSettings(Section):
     max_bytes_in_flight: Size = ByteSize(5_000_000_000)
     """All messages that are still arriving, together. Past it, a message gets 452."""
     max_memory_in_flight: Size = ByteSize(128_000_000)
-    """The part of `max_bytes_in_flight` held in memory, as each message is until it reaches 256 KiB."""
+    """The part of that in memory, as each message is up to 256 KiB. Past it, the oldest gets 452."""
     max_errors: Count = 20
     """Malformed or misplaced commands since a connection's last stored message."""
     max_refused_recipients: Count = 200

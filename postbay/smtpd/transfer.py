@@ -8,8 +8,6 @@ from postbay.smtpd.replies import Rejection, Reply
 from postbay.smtpd.wire import Wire
 from postbay.storage.spool import Spool
 
-# A message that has been arriving for this long gives up its room to a newer one, so that
-# senders who never finish cannot keep everyone else out.
 SLOW_AFTER_SECONDS = 30
 
 
@@ -18,10 +16,15 @@ def too_large(size: int, limit: int) -> Rejection:
 
 
 class Budget:
-    """Bytes that all transfers share."""
+    """Bytes that all transfers share.
 
-    def __init__(self, limit: int, setting: str) -> None:
+    When they run out, a message that has been arriving for `patience` seconds gives up its share to a
+    newer one, so that senders who never finish cannot keep everyone else out.
+    """
+
+    def __init__(self, limit: int, setting: str, patience: float) -> None:
         self._free = limit
+        self._patience = patience
         self._setting = setting
         self._shares: dict[Transfer, int] = {}  # oldest first
 
@@ -29,7 +32,7 @@ class Budget:
         while size > self._free:
             rejection = Rejection(Reply.TOO_MUCH_IN_FLIGHT, f"reached {self._setting}")
             oldest = next((other for other in self._shares if other.arriving), transfer)
-            if oldest is transfer or monotonic() - oldest.began_at < SLOW_AFTER_SECONDS:
+            if oldest is transfer or monotonic() - oldest.began_at < self._patience:
                 raise rejection
             oldest.fail(rejection)
         self._free -= size
@@ -44,8 +47,9 @@ class Room:
 
     def __init__(self, settings: SmtpSettings) -> None:
         self.max_message_size = int(settings.max_message_size)
-        self.total = Budget(int(settings.max_bytes_in_flight), "smtp.max_bytes_in_flight")
-        self.memory = Budget(int(settings.max_memory_in_flight), "smtp.max_memory_in_flight")
+        self.total = Budget(int(settings.max_bytes_in_flight), "smtp.max_bytes_in_flight", SLOW_AFTER_SECONDS)
+        # A real message is in memory for moments, so the oldest one there has stalled.
+        self.memory = Budget(int(settings.max_memory_in_flight), "smtp.max_memory_in_flight", 0)
 
 
 class Transfer:
