@@ -8,13 +8,15 @@ from postbay.mail.model import Mailbox
 from postbay.mail.words import decode_words
 
 _ADDRESS = r"[\w.+=%/'-]{1,256}+@[\w.-]{1,256}+"
+# Encoded words must be whole here: brackets inside one belong to the name.
+_PHRASE = r'(?:[^"\\()<>@,;:=]++|=\?[\w-]++\?[bBqQ]\?[\w=+/!*.-]*+\?=)*+'
 _PLAIN_MAILBOX = re.compile(
-    rf'\s*+(?:(?:"([^"\\]*+)"\s*+|([^"\\()<>@,;:]*+))<({_ADDRESS})>|({_ADDRESS}))\s*+(?:,|$)'
+    rf'\s*+(?:(?:"([^"\\]*+)"\s*+|({_PHRASE}))<({_ADDRESS})>|({_ADDRESS}))\s*+(?:,|$)'
 )
 _TOKEN = re.compile(
     r"""(?P<space>\s++)
     |(?P<quoted>"(?:[^"\\]++|\\.)*+")
-    |(?P<encoded>=\?[^?\s]{1,80}+\?[bBqQ]\?[^?\s]*+\?=)
+    |(?P<encoded>=\?[^?\s]{0,80}+\?[bBqQ]\?[^?]*+\?=)
     |(?P<atom>(?:[^\s"\\()<>@,;:\[=]++|\\.|=(?!\?))++|\[[\w:.]{1,80}+\])
     |(?P<special>.)""",
     re.X | re.S,
@@ -87,24 +89,34 @@ def _comment_end(text: str, start: int) -> int | None:
 def _any_mailboxes(text: str) -> list[Mailbox]:
     mailboxes: list[Mailbox] = []
     loose: list[_Token] = []  # words with no address, as before the comma in `Doe, J <j@example.com>`
+    follows_brackets = False
     for phrase, bracketed in _entries(_tokens(text)):
         if bracketed is not None:
-            name = _phrase_text(loose + phrase) or _comment_text(phrase + bracketed)
-            addresses = _addresses_in(bracketed) or [_bounded(_phrase_text(bracketed, decode=False) or "")]
-            mailboxes += (Mailbox(address, name) for address in addresses if address or name)
+            mailboxes += _bracketed_mailboxes(loose + phrase, bracketed)
+            loose = []
         elif addresses := _addresses_in(phrase):
             name = _comment_text(phrase) or _name_beside(phrase, addresses)
             mailboxes += (Mailbox(address, name) for address in addresses)
-        else:
-            if any(kind != "space" for kind, _ in phrase):
-                loose += [*phrase, (",", ",")]
-            continue
-        loose = []
+            loose = []
+        elif follows_brackets and mailboxes:
+            if mailboxes[-1].name is None:
+                mailboxes[-1] = Mailbox(mailboxes[-1].address, _phrase_text(phrase) or _comment_text(phrase))
+        elif _has_words(phrase):
+            loose += [*phrase, (",", ",")]
+        follows_brackets = bracketed is not None
         if len(mailboxes) > MAX_ADDRESSES:
             break
-    if loose and not mailboxes:
-        return _without_domain(loose[:-1])
-    return mailboxes[: MAX_ADDRESSES + 1]
+    return mailboxes[: MAX_ADDRESSES + 1] or _without_domain(loose[:-1])
+
+
+def _bracketed_mailboxes(phrase: list[_Token], bracketed: list[_Token]) -> list[Mailbox]:
+    if not phrase and not bracketed:
+        return []
+    name = _phrase_text(phrase) or _comment_text(phrase)
+    addresses = _addresses_in(bracketed) or [
+        _bounded("".join(value for kind, value in bracketed if kind != "comment").strip())
+    ]
+    return [Mailbox(address, name) for address in addresses if address or name]
 
 
 def _entries(tokens: Iterator[_Token]) -> Iterator[tuple[list[_Token], list[_Token] | None]]:
@@ -178,16 +190,19 @@ def _unquoted(quoted: str) -> str:
     return _QUOTED_PAIR.sub(r"\1", quoted[1:-1])
 
 
-def _phrase_text(tokens: list[_Token], decode: bool = True) -> str | None:
-    if not decode:
-        return "".join(value for kind, value in tokens if kind != "comment").strip()
+def _has_words(tokens: list[_Token]) -> bool:
+    return any(kind not in ("space", "comment") for kind, _ in tokens)
+
+
+def _phrase_text(tokens: list[_Token]) -> str | None:
+    if not _has_words(tokens):
+        return None
     words = (
-        _unquoted(value) if kind == "quoted" else f"({value})" if kind == "comment" else value
+        _unquoted(f'"({value})"' if kind == "comment" else value) if kind in ("quoted", "comment") else value
         for kind, value in tokens
         if kind != '"'
     )
-    has_words = any(kind not in ("space", "comment") for kind, _ in tokens)
-    return _display_name("".join(words)) if has_words else None
+    return _display_name("".join(words))
 
 
 def _comment_text(tokens: list[_Token]) -> str | None:

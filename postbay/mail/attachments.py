@@ -43,6 +43,8 @@ def part_chunks(raw: Raw, part: Part, warn: Warn) -> Iterator[bytes]:
 
 def part_prefix(raw: Raw, part: Part, limit: int, warn: Warn) -> bytes:
     """The first `limit` decoded bytes of a part."""
+    if not part.transfer_encoding:
+        return raw[part.start : min(part.end, part.start + limit)]
     return b"".join(_sliced(part_chunks(raw, part, warn), 0, limit))
 
 

@@ -5,7 +5,7 @@ import re
 from postbay.mail.addresses import parse_addresses
 from postbay.mail.attachments import part_prefix
 from postbay.mail.bodies import with_line_feeds
-from postbay.mail.bounces import described_failures, reported_failures, split_off_returned_message
+from postbay.mail.bounces import described_failures, reported_failures, without_returned_message
 from postbay.mail.charsets import decode_text
 from postbay.mail.headers import Fields, field_finder, first_text, ignore_warning, read_header
 from postbay.mail.limits import MAX_REPORT_BYTES
@@ -33,25 +33,35 @@ _REPORT_KINDS = {
     "application/tlsrpt+gzip": "report",
     "application/tlsrpt+json": "report",
 }
-_RETURNED_TYPES = ("message/rfc822", "message/global", "text/rfc822-headers", "message/global-headers")
-_DAEMON = re.compile(r"mail(?:er)?[-_. ]?(?:daemon|delivery)|post[-_.]?master")
+_RETURNED_TYPES = (
+    "message/rfc822",
+    "message/partial",
+    "message/global",
+    "text/rfc822-headers",
+    "message/global-headers",
+)
+_SERVER = re.compile(r"mail(?:er)?[-_. ]?(?:daemon|delivery)|post[-_.]?master")
 _ROBOT = re.compile(r"(?:no|do[-_.]?not)[-_.]?reply|bounces?\b")
 _FAILURE_SUBJECT = re.compile(
-    r"undeliver|returned mail|returning message|failure notice|delivery (?:status|fail|has fail|problem|error)"
-    r"|delivery (?:notification|delay)|mail (?:system error|failure|delivery)|(?:not|n't) (?:be )?delivered"
-    r"|non.?delivery|unzustellbar|non remis|no se puede entregar|non recapitabile|onbestelbaar"
-    r"|não é possível entregar|не доставлено|не удается доставить|配信でき|配信不能|メールエラー|退信|无法投递"
+    r"undeliver|returned mail|returning message|failure notice|non.?delivery|(?:not|n't) (?:be )?delivered"
+    r"|delivery (?:status|fail|has fail|problem|error|notification|delay)"
+    r"|mail (?:system error|failure|delivery)|unzustellbar|non remis|no se puede entregar|non recapitabile"
+    r"|onbestelbaar|não é possível entregar|не доставлено|не удается доставить"
+    r"|配信でき|配信不能|メールエラー|退信|无法投递"
 )
 _FAILURE_PROSE = re.compile(
-    r"(?:not|n't|unable to|failed to)(?: be| able to)? deliver|undeliver|did not reach|deliver\w* (?:has )?fail"
-    r"|error delivering|delivery problems|permanent (?:fatal )?error|(?<![\w.])[45][0-5]\d[ -]+[#a-z45<]",
+    r"(?:not|n't|unable to|failed to)(?: be| able to)? deliver|undeliver|did not reach|error delivering"
+    r"|deliver(?:y|ing) (?:has )?fail|delivery problems|permanent (?:fatal )?error"
+    r"|(?<![\w.])[45][0-5]\d[ -]{1,3}[#a-z45<]",
     re.I,
 )
-_MAIL_PROSE = re.compile(r"mailbox|recipient|smtp|mail server|user unknown|unknown user", re.I)
+_REFUSAL_PROSE = re.compile(r"mailbox|smtp|user unknown|unknown user", re.I)
+_MAIL_PROSE = re.compile(rf"{_REFUSAL_PROSE.pattern}|recipient|mail server", re.I)
 _AUTO_REPLY_SUBJECT = re.compile(
-    r"(?:auto(?:matic|mated)?[ -]?(?:reply|response|svar)|auto|out of (?:the )?office(?: auto ?reply| reply)?"
+    r"(?:auto(?:matic|mated)?[ -]?(?:reply|response|svar)|out of (?:the )?office(?: auto ?reply| reply)?"
     r"|automatische antwort|abwesenheitsnotiz|réponse automatique|respuesta automática|risposta automatica"
-    r"|resposta automática|automatisch antwoord|automatiskt? svar|automaattinen vastaus|odpowiedź automatyczna"
+    r"|resposta automática|automatisch antwoord|automatiskt? svar|automaattinen vastaus"
+    r"|odpowiedź automatyczna"
     r"|automatická odpověď|otomatik yanıt|автоматический ответ|автоответ|自動応答|自動返信|自动回复|自动答复"
     r"|自動回覆|자동 회신) ?[:：]"
 )
@@ -82,6 +92,8 @@ def _standard_report(raw: Raw, root: Part, leaves: list[Part], mail: ParsedMail)
     if part is None:
         is_report = root.content_type == "multipart/report"
         return "report" if is_report and "delivery" not in root.parameters.get("report-type", "") else None
+    if root.content_type != "multipart/report" and _WRITTEN_BY_HAND.match((mail.subject or "").lower()):
+        return None  # a person forwards a report
     kind = _REPORT_KINDS[part.content_type]
     report = _text_of(raw, part)
     if kind == "bounce":
@@ -98,39 +110,45 @@ def _standard_report(raw: Raw, root: Part, leaves: list[Part], mail: ParsedMail)
 
 
 def _prose_bounce(raw: Raw, fields: Fields, leaves: list[Part], subject: str, mail: ParsedMail) -> str | None:
-    sender = _sender(mail)
-    is_declared = b"x-failed-recipients" in fields or b"delivery-status" in b"".join(
-        fields.get(b"content-type", ())
-    )
-    is_daemon = not sender.strip() or bool(_DAEMON.search(sender))
-    is_robot = bool(_ROBOT.match(sender)) or b"auto-submitted" in fields
-    if not (is_declared or is_daemon or is_robot):
+    text = _bounce_text(fields, subject, mail)
+    if text is None:
         return None
-    has_subject = bool(_FAILURE_SUBJECT.search(subject)) and not _WRITTEN_BY_HAND.match(subject)
-    if not (is_declared or is_daemon or has_subject):
-        return None
-    text = (mail.body_text or html_to_text((mail.body_html or "")[:MAX_REPORT_BYTES]))[:MAX_REPORT_BYTES]
-    prose = split_off_returned_message(text)[0]
-    has_prose = bool(_FAILURE_PROSE.search(prose))
-    # A shop also writes "could not be delivered", and a postmaster may be a person.
-    if not is_declared and not (
-        (has_subject or (has_prose and _MAIL_PROSE.search(prose)) or "daemon" in sender)
-        if is_daemon
-        else has_prose and re.search(r"mailbox|smtp|user unknown|unknown user", prose, re.I)
-    ):
-        return None
-    listed = [
-        each.address for each in parse_addresses(first_text(fields, b"x-failed-recipients")) if each.address
-    ]
+    prose = without_returned_message(text)
+    listed = _addresses(fields, b"x-failed-recipients")
     others = {each.address.lower() for each in (*mail.authors, *mail.to)}
     mail.bounce = reported_failures(text) or described_failures(prose, listed, others)
-    if not mail.bounce:
-        # Only a message to one person tells whom it failed to reach.
-        addressed = parse_addresses(first_text(_returned_fields(raw, leaves), b"to"))
-        if len(addressed) == 1 and addressed[0].address:
-            mail.bounce = described_failures(prose, [addressed[0].address], others)
+    # Failing that, a returned message to one person tells whom it did not reach.
+    if not mail.bounce and len(addressed := _addresses(_returned_fields(raw, leaves), b"to")) == 1:
+        mail.bounce = described_failures(prose, addressed, others)
     mail.bounced_message_id = _original_id(raw, leaves, mail)
     return "bounce"
+
+
+def _addresses(fields: Fields, name: bytes) -> list[str]:
+    return [each.address for each in parse_addresses(first_text(fields, name)) if each.address]
+
+
+def _bounce_text(fields: Fields, subject: str, mail: ParsedMail) -> str | None:
+    """The text, if this is a bounce. A shop also says "not delivered", and a postmaster may be a person."""
+    sender = _sender(mail)
+    if b"x-failed-recipients" in fields or b"delivery-status" in b"".join(fields.get(b"content-type", ())):
+        return _readable_text(mail)
+    is_server = not sender.strip() or _SERVER.search(sender)
+    if not (is_server or b"auto-submitted" in fields or _ROBOT.match(sender)):
+        return None
+    has_subject = _FAILURE_SUBJECT.search(subject) and not _WRITTEN_BY_HAND.match(subject)
+    if is_server and (has_subject or "daemon" in sender):
+        return _readable_text(mail)
+    if not (is_server or has_subject):
+        return None
+    text = _readable_text(mail)
+    prose = without_returned_message(text)
+    about_mail = _MAIL_PROSE if is_server and mail.authors else _REFUSAL_PROSE
+    return text if _FAILURE_PROSE.search(prose) and about_mail.search(prose) else None
+
+
+def _readable_text(mail: ParsedMail) -> str:
+    return (mail.body_text or html_to_text((mail.body_html or "")[:MAX_REPORT_BYTES]))[:MAX_REPORT_BYTES]
 
 
 def _provider_report(raw: Raw, leaves: list[Part], subject: str, mail: ParsedMail) -> str | None:
@@ -164,7 +182,9 @@ def _marked_kind(fields: Fields, subject: str, mail: ParsedMail) -> str | None:
     if precedence in ("bulk", "junk"):
         return "bulk"
     suppresses_all = first_text(fields, b"x-auto-response-suppress").lower() == "all"
-    return "auto_generated" if suppresses_all or _ROBOT.match(_sender(mail)) else None
+    # A contact form writes from no-reply too, but names the person in Reply-To.
+    is_unattended = not mail.reply_to and _ROBOT.match(_sender(mail))
+    return "auto_generated" if suppresses_all or is_unattended else None
 
 
 def _text_of(raw: Raw, part: Part) -> str:

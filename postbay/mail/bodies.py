@@ -12,10 +12,10 @@ from postbay.mail.limits import MAX_BODY_BYTES
 from postbay.mail.message_ids import first_id
 from postbay.mail.mime import Part
 from postbay.mail.model import Raw, Warn
+from postbay.mail.transfer import WORDS
 
 _META_CHARSET = re.compile(rb"""<meta\s[^<>]{0,200}?charset\s{0,9}=\s{0,9}["']?([\w-]{1,40})""", re.I)
-_BASE64_LINES = re.compile(rb"(?:[\r\n]*+[A-Za-z0-9+/]{4}[A-Za-z0-9+/=]*+[ \t]*+(?:\r?\n|\Z))*+")
-_WORDS = re.compile(rb"\S[ \t]++\S")
+_BASE64_LINES = re.compile(rb"(?:[\r\n]*+[A-Za-z0-9+/]{4}[A-Za-z0-9+/=]*+[ \t]*+(?:\r?\n|\Z|(?<== )))*+")
 _MAX_FOOTER_SEARCH = 1024 * 1024
 
 
@@ -125,7 +125,7 @@ def _body_bytes(raw: Raw, part: Part, limit: int, warn: Warn) -> bytes:
         source = raw[part.start : part.end]
         encoded = _BASE64_LINES.match(source)
         length = encoded.end() if encoded else 0
-        if _WORDS.search(source, length):
+        if WORDS.search(source, length):
             return part_prefix(raw, replace(part, end=part.start + length), limit, warn) + source[length:]
     return data
 

@@ -17,13 +17,14 @@ _BAD_ADDRESS = re.compile(
     rf"|\b{_WHO}\b.{{0,80}}?(?:unknown|not found|n.t (?:be )?found|not be found|n[o'’]t exist|not listed"
     r"|not recogni[sz]ed|not known|not reachable|disabled|deactivated|no longer|n.t have an? \S+ account)"
     r"|no mailbox|not a valid (?:mailbox|user|recipient)|recipnotfound|recipientnotfound|nxdomain|null mx"
+    r"|nosuchuser"
     r"|mailbox (?:is )?(?:unavailable|not available)|5\.1\.0 address rejected"
 )
 # The address may be good: the trouble is with the mailbox's room, the message or its sender.
 _OTHER_CAUSE = re.compile(
     r"\bfull\b|quota|too (?:large|big)|size limit|spam|blocked|bl[ao]ck ?list|policy|preferences|reputation"
     r"|sender (?:address|domain|verif)|(?:of|unknown|invalid|bad) sender|client host|reverse dns|helo\b"
-    r"|authenticat|dmarc|\bspf\b|try again later"
+    r"|authenticat|dmarc|\bspf\b|try again$|try again later"
 )
 
 

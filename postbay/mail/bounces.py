@@ -1,6 +1,7 @@
 """The failed recipients in a delivery status report (RFC 3464), or in a mail server's prose."""
 
 import re
+from dataclasses import replace
 
 from postbay.mail.bounce_status import failure, status_in
 from postbay.mail.limits import MAX_BOUNCED_RECIPIENTS
@@ -34,6 +35,8 @@ _DELAY = re.compile(
     re.I,
 )
 _GAVE_UP = re.compile(r"permanent(?:ly| error| failure| fatal)|given up|too long", re.I)
+_BARE_CLASSES = ("4.0.0", "5.0.0")
+_SHORTEST_REASON = 20
 _MAX_PROSE_CHARS = 64 * 1024
 
 
@@ -83,17 +86,14 @@ def _escaped_character(escape: re.Match[str]) -> str:
     return character if character.isprintable() else ""
 
 
-def split_off_returned_message(text: str) -> tuple[str, str]:
-    """The server's own words, and its copy of the message."""
-    found = _RETURNED_MESSAGE.search(text, 0, _MAX_PROSE_CHARS)
-    while found and not _ADDRESS.search(text, 0, found.start()) and ":" not in found[0]:
-        # "A copy of your message is attached" may come before the recipients.
-        later = _RETURNED_MESSAGE.search(text, found.end(), min(found.end() + 2000, _MAX_PROSE_CHARS))
-        if not later or not _ADDRESS.search(text, found.end(), later.start()):
-            break
-        found = later
-    end = found.start() if found else _MAX_PROSE_CHARS
-    return text[:end], text[end:] if found else text
+def without_returned_message(text: str) -> str:
+    """The server's own words, before its copy of the message."""
+    text = text[:_MAX_PROSE_CHARS]
+    for found in _RETURNED_MESSAGE.finditer(text):
+        # A copy may be announced before the recipients are named; a header field is the copy itself.
+        if found[0].endswith(":") or text.find("@", 0, found.start()) >= 0:
+            return text[: found.start()]
+    return text
 
 
 def described_failures(prose: str, listed: list[str], others: set[str]) -> list[BouncedRecipient]:
@@ -103,24 +103,22 @@ def described_failures(prose: str, listed: list[str], others: set[str]) -> list[
     starts = sorted(mentions[key] for recipient in recipients if (key := recipient.lower()) in mentions)
     ends = dict(zip(starts, [*starts[1:], len(prose)], strict=False))
     is_delay = bool(_DELAY.search(prose)) and not _GAVE_UP.search(prose)
+    shared = failure("", status_in(prose[:4000]), prose, is_delay)
     failures = []
     for recipient in recipients[:MAX_BOUNCED_RECIPIENTS]:
         start = mentions.get(recipient.lower())
         after = "" if start is None else prose[start + len(recipient) : ends[start]].lstrip(' \t\n>":.,)')
-        failures.append(_described_failure(recipient, after, prose, is_delay, len(recipients) == 1))
+        own = failure(recipient, None, after.strip("\n -=*<"), is_delay)
+        # The reason follows the address, except where it comes first or is given once for all.
+        stands = _is_specific(own) or (len(recipients) > 1 and len(after) > _SHORTEST_REASON)
+        if not stands and (_is_specific(shared) or not own.diagnostic):
+            own = replace(shared, recipient=own.recipient)
+        failures.append(own)
     return failures
 
 
-def _described_failure(
-    recipient: str, after: str, prose: str, is_delay: bool, alone: bool
-) -> BouncedRecipient:
-    """The reason follows the address, except where it comes first or is given once for all."""
-    own = failure(recipient, None, after.strip("\n -=*<"), is_delay)
-    if own.hard or status_in(own.diagnostic or "") or (not alone and len(after) > 20):
-        return own
-    shared = failure(recipient, status_in(prose[:4000]), prose, is_delay)
-    says_more = shared.hard or not (shared.status or "").endswith(".0.0")
-    return shared if says_more or not own.diagnostic else own
+def _is_specific(failed: BouncedRecipient) -> bool:
+    return failed.hard or status_in(failed.diagnostic or "") is not None or failed.status not in _BARE_CLASSES
 
 
 def _mentions(prose: str, others: set[str]) -> dict[str, int]:

@@ -103,9 +103,11 @@ def _decode_labelled(data: bytes, codec: str) -> str:
         return text
     if as_utf8 and evidence:
         return as_utf8
-    if codec in ("iso2022_jp_ext", "euc_jp") and len(data) <= CHUNK_BYTES:
+    text = _decode_damaged(data, codec)
+    # Each repair is a call into Python, so text that is mostly errors gets none.
+    if codec in ("iso2022_jp_ext", "euc_jp") and text.count("\ufffd") <= len(data) // 30 + 50:
         return data.decode(codec, _WINDOWS_JIS)
-    return _decode_damaged(data, codec)
+    return text
 
 
 def _strictly(data: bytes, codec: str) -> str | None:
@@ -116,6 +118,8 @@ def _strictly(data: bytes, codec: str) -> str | None:
 
 
 def _decode_damaged(data: bytes, codec: str) -> str:
+    if codec == "utf-7":
+        return _decode_unlabelled(data)
     if not codec.startswith("utf"):
         return data.decode("iso2022_jp_ext" if codec == "iso2022_jp_2" else codec, "replace")
     # These codecs are slow at each error, so they get a piece at a time.

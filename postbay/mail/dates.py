@@ -31,7 +31,9 @@ def parse_date(text: str) -> datetime | None:
 
 
 def _unusual_date(text: str) -> datetime:
-    text = _SPACED_COLON.sub(":", " ".join(_COMMENT.sub(" ", text).split()))
+    while _COMMENT.search(text):
+        text = _COMMENT.sub(" ", text)
+    text = _SPACED_COLON.sub(":", " ".join(text.split()))
     if text[:4].isdigit():
         moment = datetime.fromisoformat(text)
         return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

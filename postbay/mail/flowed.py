@@ -1,12 +1,13 @@
 """format=flowed (RFC 3676): the sender's soft line breaks are taken out again."""
 
-# Joining costs a step of Python for each line, so a flood of lines stays as it was sent.
-_MAX_LINES = 200_000
 _SIGNATURE_SEPARATOR = "-- "
 
 
 def unflow(text: str, delete_space: bool) -> str:
-    if (" \n" not in text and "\n " not in text and text[:1] != " ") or text.count("\n") > _MAX_LINES:
+    if " \n" not in text and "\n " not in text and text[:1] != " ":
+        return text
+    # Joining costs a step of Python for each line, so a flood of tiny lines stays as it was sent.
+    if text.count("\n") > len(text) // 10 + 200:
         return text
     output: list[str] = []
     open_depth = None  # the quote depth of a paragraph that goes on in the next line

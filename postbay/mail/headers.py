@@ -12,11 +12,14 @@ from postbay.mail.words import decode_words, field_text
 # The values of each wanted field, under its name in lower case.
 Fields = dict[bytes, list[bytes]]
 
-_NAME = rb"[!-9;-~]{1,200}+[ \t]*+:"
+_NAME = rb"[!-9;-~]++[ \t]*+:"
 _VALUE = rb"(.*+(?:\n[ \t].*+)*+)"
 _FIELD = re.compile(rb"\n([!-9;-~]++)[ \t]*+:" + _VALUE)
 _FRONT_MATTER = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*:)[^\n]*\n)?(?:[\r\n]+(?=%s))?" % _NAME)
-_HEADER_END = re.compile(rb"\n(?:\r?\n|(?=--))")
+# A boundary ends a header that lacks its blank line. In the message's own header, a line that a
+# signature check takes for a field must stay one, or unsigned text could pass into the body.
+_HEADER_END = re.compile(rb"\n(?:\r?\n|(?=--)(?!%s))" % _NAME)
+_PART_HEADER_END = re.compile(rb"\n(?:\r?\n|(?=--))")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _STRAY_LINE = re.compile(rb"\n(?![ \t]|%s)" % _NAME)
 _UNINDENTED_PARAMETER = re.compile(rb"\n(?=(?:boundary|charset|(?:file)?name)[*0-9]{0,5}=)", re.I)
@@ -41,6 +44,7 @@ class Header:
     block: bytes  # each line has LF before it and no CR after it
     body_start: int
     ends_with_blank_line: bool
+    searched_bytes: int = 0
 
     def fields(self, finder: re.Pattern[bytes]) -> Fields:
         found: Fields = {}
@@ -64,25 +68,26 @@ def message_start(raw: Raw) -> int:
     return front_matter.end() if front_matter else 0
 
 
-def read_header(raw: Raw, start: int, warn: Warn) -> Header:
+def read_header(raw: Raw, start: int, warn: Warn, of_part: bool = False) -> Header:
     opening = raw[start : start + 2]
     if opening == b"\r\n" or opening[:1] == b"\n":
         return Header(b"", start + opening.index(b"\n") + 1, True)
-    if opening in (b"--", b""):
+    if not opening or (of_part and opening == b"--"):
         return Header(b"", start, False)
-    end, body_start = _header_end(raw, start, warn)
+    end, body_start = _header_end(raw, start, _PART_HEADER_END if of_part else _HEADER_END, warn)
     lines = b"\n" + raw[start:end].removesuffix(b"\n").removesuffix(b"\r")
+    searched_bytes = body_start - start
     if _STRAY_LINE.search(lines):
         lines, length = _without_body_lines(lines, warn)
         if length is not None:
             end = body_start = start + length
-    return Header(lines.replace(b"\r\n", b"\n"), body_start, body_start > end + 1)
+    return Header(lines.replace(b"\r\n", b"\n"), body_start, body_start > end + 1, searched_bytes)
 
 
-def _header_end(raw: Raw, start: int, warn: Warn) -> tuple[int, int]:
+def _header_end(raw: Raw, start: int, ending: re.Pattern[bytes], warn: Warn) -> tuple[int, int]:
     """Where the fields stop and where the body starts."""
     limit = start + MAX_HEADER_BYTES
-    if found := _HEADER_END.search(raw, start, limit):
+    if found := ending.search(raw, start, limit):
         return found.span()
     if len(raw) <= limit:
         return len(raw), len(raw)

@@ -140,9 +140,9 @@ class _Walk:
                 rest = Part({}, "application/octet-stream", {}, "", start, len(self._raw), [])
                 part.children.append(rest)
                 return None
-            header = read_header(self._raw, start, self._warn)
+            header = read_header(self._raw, start, self._warn, of_part=True)
             self._parts += 1
-            self._header_bytes += header.body_start - start
+            self._header_bytes += header.searched_bytes
             child = _new_part(header.fields(_PART_FIELDS), header.body_start, 0, default_type)
             delimiter = self.read_body(child)
             if child.fields or child.end > child.start:

@@ -5,7 +5,8 @@ from urllib.parse import unquote_to_bytes
 
 from postbay.mail.charsets import decode_text
 
-_LEADING_VALUE = re.compile(r'(?:\([^()]*+\)|[\s"])*+([^\s;()"/=,]*+)(?!=)(?:\s*+/\s*+([^\s;()",]*+))?')
+_GAP = r'(?:\([^()]*+\)|[\s"])*+'
+_LEADING_VALUE = re.compile(rf'{_GAP}([^\s;()"/=,]*+)(?!=)(?:{_GAP}/{_GAP}([^\s;()",]*+))?')
 # An unquoted value may hold spaces, as long as what follows them is not another parameter.
 _PARAMETER = re.compile(
     r"""(?<![^\s;"),])([^\s;="(),]++)\s*+=\s*+
