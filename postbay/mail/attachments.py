@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterable, Iterator
 
-from postbay.mail.headers import first_text, ignore_warning
+from postbay.mail.headers import first_text, ignore_warning, with_readable_lines
 from postbay.mail.limits import MAX_FILENAME_CHARS
 from postbay.mail.message_ids import first_id
 from postbay.mail.mime import Part
@@ -20,6 +20,7 @@ _MAX_EXTENSION_CHARS = 20
 
 def attachment_chunks(raw: Raw, attachment: Attachment) -> Iterator[bytes]:
     """The attachment's decoded bytes, in pieces of bounded size."""
+    raw = with_readable_lines(raw)
     chunks = decoded_chunks(
         raw, attachment.start, attachment.end, attachment.transfer_encoding, ignore_warning
     )

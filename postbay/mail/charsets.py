@@ -103,6 +103,8 @@ def _decode_labelled(data: bytes, codec: str) -> str:
         return text
     if as_utf8 and evidence:
         return as_utf8
+    if codec == "big5hkscs" and (text := _strictly(data, "cp950")):  # neither holds all of the other
+        return text
     text = _decode_damaged(data, codec)
     # Each repair is a call into Python, so text that is mostly errors gets none.
     if codec in ("iso2022_jp_ext", "euc_jp") and text.count("\ufffd") <= len(data) // 30 + 50:

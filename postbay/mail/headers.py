@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from postbay.mail.limits import CHUNK_BYTES, MAX_HEADER_BYTES
+from postbay.mail.limits import CHUNK_BYTES, MAX_BODY_BYTES, MAX_HEADER_BYTES
 from postbay.mail.model import Raw, Warn
 from postbay.mail.parameters import parse_parameters
 from postbay.mail.words import decode_words, field_text
@@ -60,6 +60,13 @@ def first_text(fields: Fields, name: bytes, charset: str | None = None) -> str:
 
 def ignore_warning(warning: str) -> None:
     """For reading again what `parse` has already reported on."""
+
+
+def with_readable_lines(raw: Raw) -> Raw:
+    """Classic Mac OS ends lines with CR alone. Such mail is read from a copy, with the same offsets."""
+    if len(raw) > MAX_BODY_BYTES or raw.find(b"\n", 0, len(raw) - 1) >= 0:
+        return raw
+    return raw[:].removesuffix(b"\n").replace(b"\r", b"\n")
 
 
 def message_start(raw: Raw) -> int:
@@ -144,6 +151,7 @@ def _from_values(raw: Raw, start: int) -> list[bytes]:
 
 def header_pairs(raw: Raw) -> list[tuple[str, str]]:
     """The message's fields in order, unfolded and decoded."""
+    raw = with_readable_lines(raw)
     fields = _FIELD.findall(read_header(raw, message_start(raw), ignore_warning).block)
     content_type = next((value for name, value in fields if name.lower() == b"content-type"), b"")
     charset = parse_parameters(field_text(content_type))[1].get("charset", "").lower()

@@ -14,6 +14,7 @@ from postbay.mail.headers import (
     hidden_from_values,
     message_start,
     read_header,
+    with_readable_lines,
 )
 from postbay.mail.limits import MAX_ADDRESSES, MAX_IDS, MAX_SUBJECT_CHARS
 from postbay.mail.message_ids import first_id, parse_ids
@@ -43,7 +44,7 @@ def parse(raw: Raw) -> ParsedMail:
     """Never raises: damage and limits give the best reading, with `parse_warnings`."""
     mail = ParsedMail()
     try:
-        _read(raw, mail)
+        _read(with_readable_lines(raw), mail)
     except Exception as error:
         # A fault of ours must not cost the message. Its text stays out of the log.
         log.error("Parsing stopped at an unexpected %s", type(error).__name__)

@@ -142,6 +142,14 @@ def test_saved_mail_reads_the_same_as_clean_mail(front, line_end):
         assert other == one
 
 
+@pytest.mark.parametrize("ending", [b"", b"\n"])
+def test_mail_with_only_carriage_returns_reads_the_same(ending):
+    clean = BOUNCE.replace(b"\r\n", b"\n")
+    saved = clean.replace(b"\n", b"\r") + ending
+    assert (parse(saved), header_pairs(saved)) == (parse(clean), header_pairs(clean))
+    assert files_of(saved, parse(saved)) == files_of(clean, parse(clean))
+
+
 def assert_reads_soundly(raw):
     mail = parse(raw)
     assert not any("internal error" in warning for warning in mail.parse_warnings), raw
