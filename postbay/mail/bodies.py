@@ -3,6 +3,7 @@
 import io
 import re
 from dataclasses import dataclass, field, replace
+from html import escape
 
 from postbay.mail.attachments import disposition_of, part_prefix
 from postbay.mail.charsets import decode_text
@@ -42,8 +43,21 @@ def _place(part: Part, layout: Layout, is_first: bool) -> None:
     elif part.content_type == "multipart/related":
         _place_related(part, layout, is_first)
     else:
-        for child in part.children:
-            _place(child, layout, is_first and child is part.children[0])
+        _place_sequence(part, layout, is_first)
+
+
+def _place_sequence(part: Part, layout: Layout, is_first: bool) -> None:
+    """Where some pieces are only HTML and others only plain, the HTML takes both, so that one is whole."""
+    pieces = [Layout() for _ in part.children]
+    for child, piece in zip(part.children, pieces, strict=True):
+        _place(child, piece, is_first and child is part.children[0])
+    only_html = [bool(piece.html and not piece.text) for piece in pieces]
+    takes_both = any(only_html)
+    for piece, html_follows in zip(pieces, [*only_html[1:], False], strict=True):
+        layout.text += piece.text
+        layout.files += piece.files
+        # Plain text straight before HTML is the same message twice, under the wrong multipart.
+        layout.html += piece.html or (piece.text if takes_both and not html_follows else [])
 
 
 def _place_leaf(part: Part, layout: Layout, is_first: bool) -> None:
@@ -110,7 +124,10 @@ def read_bodies(raw: Raw, layout: Layout, warn: Warn) -> tuple[str | None, str |
                 layout.files.append(part)
                 data = data[:allowed]
             room -= len(data)
-            pieces.append(_body_text(data, part))
+            text = _body_text(data, part)
+            if parts is layout.html and part.content_type == "text/plain":
+                text = f"<pre>{escape(text, quote=False)}</pre>" if text.strip() else ""
+            pieces.append(text)
         bodies.append(_joined(pieces))
     return bodies[0], bodies[1]
 

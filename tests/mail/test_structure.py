@@ -104,6 +104,12 @@ def test_whatever_is_not_body_is_an_attachment():
     ]
 
 
+def test_a_body_that_changes_from_plain_to_html_is_whole_in_the_html():
+    mail = parse(mail_with(*multipart("mixed", "\n1 < 2", "Content-Type: image/png\n\npicture", HTML)))
+    assert (mail.body_text, mail.body_html) == ("1 < 2", "<pre>1 &lt; 2</pre>\n<p>hi</p>")
+    assert parse(mail_with(*multipart("mixed", "\nhi", HTML))).body_html == "<p>hi</p>"
+
+
 def test_html_alone_gives_no_plain_text_and_may_name_its_own_charset():
     mail = parse(mail_with("Content-Type: text/html", '<meta charset="koi8-r">счёт'.encode("koi8-r")))
     assert (mail.body_text, mail.body_html) == (None, '<meta charset="koi8-r">счёт')
