@@ -3,8 +3,9 @@
 import re
 from typing import NamedTuple
 
-from postbay.mail.reading.languages import phrases
+from postbay.mail.reading.languages import LANGUAGES, phrases
 from postbay.mail.reading.phrases import any_phrase
+from postbay.mail.reading.tidy import LINK_MARK
 
 # No longer line is looked at, which also bounds the cost of every pattern here.
 MAX_LINE_CHARS = 400
@@ -13,14 +14,18 @@ _SHORTEST_WRAP = 58
 _MAX_HEADER_LINES = 14
 
 _WROTE = any_phrase(phrases("wrote"))
+_ENGLISH = LANGUAGES["English"].wrote.split("|")
 _ORIGINAL = phrases("original")
 _FORWARDED = phrases("forwarded")
 _HEADER_KINDS = {label: kind for kind in ("to", "subject", "date", "sender") for label in phrases(kind)}
 
-_DATE = re.compile(r"(?<!\d)(?:(?:19|20|25)\d\d|\d\d?[./-]\d\d?[./-]\d\d)(?!\d)")
+_DATE = re.compile(
+    r"(?<!\d)(?:(?:19|20|25)\d\d|\d\d?[./-]\d\d?[./-]\d\d)(?!\d)|^On [A-Z][a-z]+, [A-Z][a-z]+ \d"
+)
 _TIME = re.compile(r"\d ?[:：h]\d\d(?!\d)|(?<![\d.])\d\d?\.\d\d(?!\.?\d)|\d[時时시]")
 _ADDRESS = re.compile(r"@(?<=\w@)[\w-]+\.\w")
-_ENDS_WITH_ADDRESS = re.compile(r"@[\w.-]+ ?[>)\]\"]+$")
+_BRACKETED_ADDRESS = re.compile(r"@[\w.-]++ ?[>)\]]")
+_NAMED_ADDRESS = re.compile(r"(?<!\S)([^\s<]*+) ?< ?[^\s@]++@\S+ ?>$")
 _HEADER = re.compile(r"[\s*]*+([^:：*]{1,20}+)\*?[:：](.*)")
 _SENTENCE_END = re.compile(r"[!?。]|[^\W\d_]{5}\. +[A-Z]")
 _GLUED_ON = re.compile(r"(?:-{2,}+ ?| )On (?=[A-Z][a-z]{2,8},? |\d)")
@@ -28,7 +33,7 @@ _NAME_PARTICLES = frozenset({"van", "von", "der", "den", "de", "da", "di", "la",
 _DECORATION = " \t\xa0-_=*—–\u200e\u200f\u202a\u202b\u202c\ufeff"
 _RULES = ("--", "__", "==", "——")
 _COLONS = (":", "：")
-_LINK_MARK = re.compile(" ?\x01\\d+\x02")
+_NOISE = re.compile(f" ?{LINK_MARK.pattern}|[\u200e\u200f\u202a-\u202e]")
 
 
 class Attribution(NamedTuple):
@@ -56,13 +61,14 @@ def _title(line: str) -> str:
 
 
 def _header(line: str) -> tuple[str | None, str]:
-    match = _HEADER.match(line, 0, MAX_LINE_CHARS)
+    match = _HEADER.match(_clean(line))
     return (_HEADER_KINDS.get(match[1].strip().lower()), match[2]) if match else (None, "")
 
 
 def header_block_end(lines: list[str], first: int) -> int | None:
     """The line after a From, Sent, To, Subject block that starts at `first`."""
-    if _header(lines[first])[0] is None:
+    label = lines[first][:40].replace("：", ":").partition(":")[0]
+    if label.strip(_DECORATION).lower() not in _HEADER_KINDS:
         return None
     values: dict[str, str] = {}
     end = first
@@ -95,14 +101,14 @@ def attribution_ending_at(lines: list[str], last: int) -> Attribution | None:
 
 
 def _clean(line: str) -> str:
-    return " ".join(_LINK_MARK.sub("", line[: MAX_LINE_CHARS + 1]).split())
+    return " ".join(_NOISE.sub("", line[: MAX_LINE_CHARS + 1]).split())
 
 
 def _was_wrapped(line: str, rest: str) -> bool:
     line = line.rstrip()
     if not line or line.startswith(">") or (line.endswith((".", "!", "?")) and not line.endswith("m.")):
         return False
-    broke_at_address = line.endswith("<") or rest.startswith(("<", ">"))
+    broke_at_address = line.endswith(("<", ">")) or rest.startswith(("<", ">"))
     name_or_verb_follows = bool(_DATE.search(line[:MAX_LINE_CHARS]) and _TIME.search(line[:MAX_LINE_CHARS]))
     return broke_at_address or name_or_verb_follows or len(line) + len(rest.split()[0]) >= _SHORTEST_WRAP
 
@@ -122,15 +128,26 @@ def _dated(text: str, first: int) -> Attribution | None:
     if _is_prose(bare, bool(address)):
         return None
     lower = bare.lower()
-    verb = _WROTE.search(lower)
+    verb = _verb(lower)
     if verb is None:
-        signed = _ENDS_WITH_ADDRESS.search(bare) or (address and time and announces)
-        return Attribution(first, False, own_text) if signed else None
-    if not (announces or address or verb.end() == len(lower)):
+        # Gmail and Yandex leave the verb out in some languages.
+        named = _NAMED_ADDRESS.search(bare)
+        certain = bool(named and announces and time and (not named[1].islower() or "@" in named[1]))
+        return Attribution(first, certain, own_text) if named else None
+    ends_with_verb = verb.end() == len(lower)
+    if not (announces or address or ends_with_verb):
         return None
+    bracketed = _BRACKETED_ADDRESS.search(bare)
     if address or _is_named(bare, verb):
-        return Attribution(first, announces and bool(address or time), own_text)
+        certain = (time or bracketed) if announces else (time and bracketed and ends_with_verb)
+        return Attribution(first, bool(certain), own_text)
     return Attribution(first, False, own_text) if time else None
+
+
+def _verb(lower: str) -> re.Match[str] | None:
+    """An English client ends with its verb; "I wrote to ..." is a person."""
+    verbs = _WROTE.finditer(lower)
+    return next((verb for verb in verbs if verb[0] not in _ENGLISH or verb.end() == len(lower)), None)
 
 
 def _is_prose(text: str, has_address: bool) -> bool:
@@ -154,8 +171,8 @@ def _undated(line: str, index: int) -> Attribution | None:
     if not (ruled or bare.endswith(_COLONS)):
         return None
     bare = bare.rstrip(_DECORATION + ":：")
-    verb = _WROTE.search(bare.lower())
-    if verb is None or verb[0] == "sent" or _SENTENCE_END.search(bare):
+    verb = _verb(bare.lower())
+    if verb is None or _SENTENCE_END.search(bare):
         return None
     name = f"{bare[: verb.start()]} {bare[verb.end() :]}".split()
     plain_words = [word for word in name if word.islower() and word not in _NAME_PARTICLES]

@@ -70,10 +70,12 @@ CODE_WORDS = {
         "codice postale|codice sconto|codice fiscale|codice cliente|codice ordine|cap|ordine|fattura|"
         "telefono"),
     "Japanese": CodeWords(
-        "コード|認証番号|確認番号|ワンタイムパスワード|暗証番号", "認証|確認コード|ログイン|ワンタイム|セキュリティ",
+        "コード|認証番号|確認番号|ワンタイムパスワード|暗証番号",
+        "認証|確認コード|ログイン|ワンタイム|セキュリティ",
         "注文|郵便番号|〒|電話|クーポンコード|エラーコード|商品コード|伝票番号|会員番号"),
     "Korean": CodeWords(
-        "코드|인증번호|인증 번호", "인증|로그인|보안|확인 코드", "주문|우편번호|전화|할인 코드|쿠폰 코드|오류 코드"),
+        "코드|인증번호|인증 번호", "인증|로그인|보안|확인 코드",
+        "주문|우편번호|전화|할인 코드|쿠폰 코드|오류 코드"),
     "Polish": CodeWords(
         "kod|kodu|hasło jednorazowe", "weryfik|logow|potwierdz|jednorazow",
         "kod pocztowy|kod rabatowy|kod błędu|zamówienie|zamówienia|faktura"),

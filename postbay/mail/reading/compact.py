@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from postbay.mail.reading.layout import LINK_MARK, lay_out
+from postbay.mail.reading.layout import lay_out
 from postbay.mail.reading.quotes import without_history
-from postbay.mail.reading.tidy import tidy_lines
+from postbay.mail.reading.tidy import LINK_MARK, tidy_lines
 
 MAX_TEXT_CHARS = 5_000_000
 MAX_TEXT_LINES = 500_000

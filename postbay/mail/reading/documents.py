@@ -19,7 +19,7 @@ from postbay.mail.reading.tidy import without_controls
 
 Kind = Literal["text", "html", "pdf", "image", "message", "binary"]
 
-_PDF_CHILD = Path(__file__).with_name("pdf_child.py")
+_PDF_CHILD = str(Path(__file__).with_name("pdf_child.py"))
 _REFUSED = 3  # the child's exit status when its output is a reason
 
 _TYPES: dict[Kind, frozenset[str]] = {

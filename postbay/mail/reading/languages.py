@@ -41,7 +41,7 @@ LANGUAGES = {
         "původní zpráva|původní e-mail", "přeposlaná zpráva|začátek přeposílané zprávy", "fw",
         "viz níže|odpovědi níže"),
     "Danish": Language(
-        "skrev", "fra", "sendt|dato", "til", "emne", "oprindelig meddelelse|original besked",
+        "skrev", "fra", "sendt|dato", "til", "emne", "oprindelig meddelelse|oprindelig besked|original besked",
         "videresendt meddelelse|videresendt mail|start på videresendt besked", "vs",
         "svar nedenfor|med rødt"),
     "Dutch": Language(
@@ -63,7 +63,7 @@ LANGUAGES = {
         "alkuperäinen viesti", "välitetty viesti|edelleenlähetetty viesti|välitetty viesti alkaa", "vl",
         "vastaukset alla|punaisella"),
     "French": Language(
-        "a écrit", "de|expéditeur", "envoyé|envoyé le|date", "à|pour|destinataire", "objet|sujet",
+        "a écrit", "de|expéditeur", "envoyé|envoyé le|date|message du", "à|pour|destinataire", "objet|sujet",
         "message d'origine|message d’origine|message original|mail original|e-mail d'origine",
         "message transféré|début du message réexpédié|début du message transféré|mail transféré", "tr",
         "voir ci-dessous|réponses ci-dessous|commentaires ci-dessous|dans le texte|en rouge|en bleu"),

@@ -10,10 +10,9 @@ from postbay.mail.reading.attributions import attribution_ending_at
 from postbay.mail.reading.markup import BLOCKS, CELLS, PARAGRAPHS, words
 from postbay.mail.reading.tidy import one_line, single_blank_lines, without_controls, without_invisible
 
-# Control characters are removed from the input, so a sender cannot forge these.
-LINK_MARK = re.compile("\x01(\\d+)\x02")
-_CELL_MARK = "\x03"
+MAX_DISTINCT_TAGS = 100_000
 
+_CELL_MARK = "\x03"
 _MAX_PREHEADER_CHARS = 300
 _MAX_QUOTE_DEPTH = 10
 _VOID = words("area base br col embed hr img input link meta param source track wbr")
@@ -62,7 +61,11 @@ def lay_out(html: str, *, annotate: bool = False) -> Page:
     layout.text(pieces[0])
     for source, text in zip(pieces[2::3], pieces[3::3], strict=True):
         if source:
-            tag = tags.get(source) or tags.setdefault(source, _read_tag(source, sheet))
+            tag = tags.get(source)
+            if tag is None:
+                if len(tags) == MAX_DISTINCT_TAGS:
+                    return layout.finish(incomplete=True)
+                tag = tags[source] = _read_tag(source, sheet)
             if tag.closing:
                 layout.end(tag.name)
             else:
@@ -101,6 +104,7 @@ class _Layout:
         self.line: list[str] = []
         self._annotate = annotate
         self._lines: list[str] = []
+        self._lines_at_last_quote = 0
         self._gap = False  # a blank line is due before the next one
         self._bullet = ""
         self._depth = self._last_depth = 0  # of quotation
@@ -110,6 +114,7 @@ class _Layout:
         self._numbers: dict[int, int] = {}  # position of an <ol>: its latest number
         self._urls: list[str] = []
         self._preheader = ""
+        self._preheader_open = True
         self._image_count = 0
 
     def text(self, source: str) -> None:
@@ -117,10 +122,10 @@ class _Layout:
         if self.state & styles.MAY_HIDE and styles.is_hidden(self.state):
             if text.isspace():
                 self.line.append(" ")
-            if not self._lines and len(self._preheader) < _MAX_PREHEADER_CHARS:
+            elif not self._lines and self._preheader_open:
                 self._add_to_preheader(text)
         elif self.state & styles.PREFORMATTED:
-            *whole, rest = text.split("\n", markup.MAX_TAGS)
+            *whole, rest = text.split("\n")
             for each in whole:
                 self.line.append(each)
                 self._break()
@@ -130,8 +135,13 @@ class _Layout:
             self.line.append(text)
 
     def _add_to_preheader(self, text: str) -> None:
-        if len(self.line) < 20 and not any(map(str.strip, self.line)) and (shown := one_line(text)):
-            self._preheader += f" {shown}"
+        """Hidden text before any that is shown is what a mail client puts in its list of messages."""
+        if one_line("".join(self.line)):
+            self._preheader_open = False
+            return
+        self.line.clear()
+        self._preheader += text
+        self._preheader_open = len(self._preheader) < 10 * _MAX_PREHEADER_CHARS
 
     def start(self, tag: _Tag) -> None:
         name, _, spacing, sets, clears, cites, _ = tag
@@ -229,7 +239,10 @@ class _Layout:
         self._gap, self._bullet, self._last_depth = False, "", self._depth
 
     def _follows_attribution(self) -> bool:
-        return bool(self._lines) and attribution_ending_at([self._lines[-1].lstrip("> ")], 0) is not None
+        if len(self._lines) == self._lines_at_last_quote:
+            return False
+        self._lines_at_last_quote = len(self._lines)
+        return attribution_ending_at([self._lines[-1].lstrip("> ")], 0) is not None
 
     def _next_bullet(self) -> str:
         position = self._innermost("ol")
@@ -260,6 +273,6 @@ class _Layout:
     def finish(self, incomplete: bool) -> Page:
         self._close_from(0)
         self._break()
-        preheader = self._preheader.strip()[:_MAX_PREHEADER_CHARS] or None
+        preheader = one_line(self._preheader)[:_MAX_PREHEADER_CHARS] or None
         text = single_blank_lines("\n".join(self._lines))
         return Page(text, self._urls, preheader, self._image_count, incomplete)

@@ -9,7 +9,7 @@ import re
 
 MAX_HTML_CHARS = 8_000_000
 MAX_TAGS = 400_000
-MAX_ENTITIES = 500_000
+MAX_ENTITIES_AND_LINES = 1_000_000
 
 
 def words(text: str) -> frozenset[str]:
@@ -48,7 +48,7 @@ TAG_NAME = re.compile(rf"/?({_NAME})")
 _ATTRIBUTE = re.compile(r"""([^\s=/]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S*+)))?""")
 _MAX_ATTRIBUTE_CHARS = 100_000
 _DATA_URL = re.compile(r";base64,[A-Za-z0-9+/=\n]{1000,}+")
-_ALLOWED_ENTITIES = re.compile(rf"(?:[^&]*+&){{{MAX_ENTITIES}}}+")
+_ALLOWED = re.compile(rf"(?:[^&\n]*+[&\n]){{{MAX_ENTITIES_AND_LINES}}}+")
 _OVERLONG_NUMBER = re.compile(r"&#\d{20,}+;?")  # int() refuses very long numbers
 _CLOSED_ENTITY = re.compile(r"&#?\w{1,32};")
 
@@ -58,7 +58,7 @@ def split(html: str, pattern: re.Pattern[str]) -> tuple[list[str], bool]:
     if len(html) > MAX_HTML_CHARS:
         html = _DATA_URL.sub("", html)
     kept = html[:MAX_HTML_CHARS]
-    if len(kept) > MAX_ENTITIES and (allowed := _ALLOWED_ENTITIES.match(kept)):
+    if len(kept) > MAX_ENTITIES_AND_LINES and (allowed := _ALLOWED.match(kept)):
         kept = allowed[0]
     pieces = pattern.split(kept, MAX_TAGS)
     if len(pieces) > MAX_TAGS * (pattern.groups + 1):

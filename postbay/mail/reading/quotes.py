@@ -128,7 +128,7 @@ def _introduced_quote(lines: list[str], index: int) -> _Quote | None:
         body = (header_block_end(lines, below) if below < len(lines) else None) or below
     elif end := header_block_end(lines, index):
         body = end
-    elif lines[index].rstrip(" \t\xa0*\u200e\u200f\u202c").endswith((*_COLONS, "--")):
+    elif lines[index].rstrip(" \t\xa0*\u200e\u200f\u202c").endswith((*_COLONS, "--", " wrote")):
         found = attribution_ending_at(lines, index)
         if not (found and found.certain):
             return None

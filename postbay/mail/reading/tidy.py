@@ -2,10 +2,13 @@
 
 import re
 
+# Stands for a link in laid-out HTML. A sender cannot forge it, as control characters are removed first.
+LINK_MARK = re.compile("\x01(\\d+)\x02")
+
 _CONTROLS = bytes([*range(9), 11, 12, *range(13, 32), 127])
+_PRINTABLE_BLANKS = "\u034f\u115f\u1160\u2800\u3164\ufffc"
 _INVISIBLE = re.compile(
-    "[\x80-\x9f\xad\u034f\u115f\u1160\u180e\u200b\u202a-\u202e\u2060-\u2064\u2800\u3164\ufeff\ufffc"
-    "\U000e0000-\U000e007f]+"
+    f"[{_PRINTABLE_BLANKS}\x80-\x9f\xad\u180e\u200b\u202a-\u202e\u2060-\u2064\ufeff\U000e0000-\U000e007f]"
 )
 # Joiners belong to the spelling in Persian, Indic scripts and emoji; elsewhere they are padding.
 _IDLE_JOINERS = re.compile("[\u200c\u200d](?<![^\\s\x00-\u05ff\u200c\u200d].)[\u200c\u200d]*")
@@ -23,7 +26,10 @@ def without_invisible(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    return " ".join(without_invisible(text).split())
+    line = " ".join(text.split())
+    if line.isascii() or (line.isprintable() and not any(map(line.__contains__, _PRINTABLE_BLANKS))):
+        return line  # several times quicker than the patterns
+    return " ".join(without_invisible(line).split())
 
 
 def tidy_lines(text: str) -> str:
