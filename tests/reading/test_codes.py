@@ -82,7 +82,7 @@ def test_other_numbers_are_no_codes(subject, text):
 
 
 def test_the_likeliest_code_comes_first():
-    assert find_codes("Sign-in code", "771204\n\nIf that fails, your backup code is 482913.") == [
+    assert find_codes("Sign-in code", "Hello,\n\n771204\n\nIf that fails, your backup code is 482913.") == [
         "482913",
         "771204",
     ]

@@ -46,7 +46,8 @@ ATTRIBUTIONS = [
     f"2026년 3월 2일 (월) 오전 9:14, {WHO}님이 작성:",
     f"Pada Sen, 2 Mar 2026 pukul 09.14 {WHO} menulis:",
     f"Vào Th 2, 2 thg 3, 2026 vào lúc 09:14 {WHO} đã viết:",
-    "\u202bבתאריך יום ב׳, 2 במרץ 2026 ב-9:14 מאת \u202aSupport\u202c\u200f <\u202asupport@example.com\u202c\u200f>:\u202c",
+    "\u202bבתאריך יום ב׳, 2 במרץ 2026 ב-9:14 מאת \u202aSupport\u202c\u200f "
+    "<\u202asupport@example.com\u202c\u200f>:\u202c",
     f"في الاثنين، 2 مارس 2026 في 9:14 ص تمت كتابة ما يلي بواسطة {WHO}:",
     f"ในวันที่ จ. 2 มี.ค. 2026 เวลา 09:14 {WHO} เขียนว่า:",
 ]
@@ -60,7 +61,8 @@ HEADER_BLOCKS = [
     f"发件人： {WHO}\n发送时间： 2026-03-02 09:14\n收件人： c\n主题： 包裹",
     f"差出人: {WHO}\n送信日時: 2026年3月2日 9:14\n宛先: c\n件名: 荷物",
     f"보낸 사람: {WHO}\n보낸 날짜: 2026년 3월 2일 월요일 오전 9:14\n받는 사람: c\n제목: 소포",
-    f"----- Mail original -----\nDe: {WHO}\nÀ: c@example.org\nEnvoyé: Lundi 2 Mars 2026 09:14:00\nObjet: Colis",
+    f"----- Mail original -----\nDe: {WHO}\nÀ: c@example.org\n"
+    "Envoyé: Lundi 2 Mars 2026 09:14:00\nObjet: Colis",
     f"-------- Original message --------From: {WHO} Date: 3/2/26 9:14 AM (GMT+01:00) To: c@example.org",
 ]
 
@@ -91,7 +93,8 @@ KEPT_WHOLE = {
     "answers typed into the history": f"My answers are in red.\n\n{HEADER_BLOCKS[0]}\n\nWhich size? Large.",
     "an answer below unmarked history": f"{HEADER_BLOCKS[0]}\n\n{OLD}\n\nYes, it did.",
     "only a quote": f"{ON}\n{QUOTED}",
-    "a forward": f"FYI\n\n---------- Forwarded message ---------\n{HEADER_BLOCKS[1]}\n\nYes\n\n{ON}\n{QUOTED}",
+    "a forward": f"FYI\n\n---------- Forwarded message ---------\n"
+    f"{HEADER_BLOCKS[1]}\n\nYes\n\n{ON}\n{QUOTED}",
     "an Apple forward": f"FYI\n\n> Begin forwarded message:\n>\n> From: {WHO}\n>\n{QUOTED}",
     "an iPhone forward": f"FYI\n\nBegin forwarded message:\n\n> From: {WHO}\n>\n{QUOTED}",
     "a timetable": "Your trip\n\nFrom: Lyon\nTo: Paris\nDate: 2 March 2026 09:14\n\nSeat 12",
@@ -100,7 +103,7 @@ KEPT_WHOLE = {
     "a shown error": "It fails with:\n\n> no such file\n> exit 1\n> giving up",
     "a Python session": "Try this\n\n>>> import os\n>>> os.sep\n>>> exit()",
     "a story": "Hello\n\nOn 2 March 2026 at 09:14, the customer wrote:\n\nIt broke.\n\nPlease refund it.",
-    "a report": "Hello\n\nI wrote to support@example.com on 2 March 2026 at 09:14:\n\nIt broke.\n\nNo answer.",
+    "a report": "Hello\n\nI wrote to support@example.com on 2 March 2026 at 09:14:\n\nIt broke.\n\nHelp!.",
     "a citation": "I agree. This is what the auditor wrote:\n\n> All is well.\n> No findings.\n> Signed.",
     "a log": "Look\n\n2026-03-02 09:14 rejected <c@example.org>:\nmailbox full\n\nWhy?",
     "a comparison": "We need a version that is\n>= 3.2",
@@ -160,7 +163,8 @@ HTML_HISTORIES = {
     "Zoho": '<div class="zmail_extra"><div>---- On Mon, 02 Mar 2026 09:14:00 +0100 <b>Support &lt;support@'
     f'example.com&gt;</b> wrote ---<br></div><blockquote id="blockquote_zmail">{OLD_HTML}</blockquote></div>',
     "Zimbra": f'<hr id="zwchr"><div data-marker="__HEADERS__">{HEADERS_HTML}</div><div><br></div>{OLD_HTML}',
-    "Roundcube": f'<p id="reply-intro">On 2026-03-02 09:14, Support wrote:</p><blockquote>{OLD_HTML}</blockquote>',
+    "Roundcube": f'<p id="reply-intro">On 2026-03-02 09:14, Support wrote:</p>'
+    f"<blockquote>{OLD_HTML}</blockquote>",
     "Notes": "<table><tr><td>From:<td>Support &lt;support@example.com&gt;<tr><td>To:<td>Customer"
     f"<tr><td>Date:<td>02/03/2026 09:14<tr><td>Subject:<td>Parcel</table><hr>{OLD_HTML}",
 }

@@ -29,6 +29,9 @@ _NAMED_ADDRESS = re.compile(r"(?<!\S)([^\s<]*+) ?< ?[^\s@]++@\S+ ?>$")
 _HEADER = re.compile(r"[\s*]*+([^:：*]{1,20}+)\*?[:：](.*)")
 _SENTENCE_END = re.compile(r"[!?。]|[^\W\d_]{5}\. +[A-Z]")
 _GLUED_ON = re.compile(r"(?:-{2,}+ ?| )On (?=[A-Z][a-z]{2,8},? |\d)")
+_OTHER_ENGLISH = re.compile(  # Horde, SeaMonkey and Notes
+    r"Quoting [^<]{0,80}<\S+@\S+>:|(?!We )(?:[A-Z<][^ ]+ ){1,5}wrote on [\d/.: -]+(?:[AP]M)?:"
+)
 _NAME_PARTICLES = frozenset({"van", "von", "der", "den", "de", "da", "di", "la", "via", "from", "at", "am"})
 _DECORATION = " \t\xa0-_=*—–\u200e\u200f\u202a\u202b\u202c\ufeff"
 _RULES = ("--", "__", "==", "——")
@@ -48,7 +51,9 @@ def is_forward_marker(line: str) -> bool:
 
 
 def is_original_marker(line: str) -> bool:
-    return line.lstrip().startswith(_RULES) and _title(line) in _ORIGINAL
+    # Samsung's plain text goes on with the header block on the same line.
+    title = _title(line).partition("--")[0].strip()
+    return line.lstrip().startswith(_RULES) and title in _ORIGINAL
 
 
 def is_rule(line: str) -> bool:
@@ -166,6 +171,8 @@ def _is_named(text: str, verb: re.Match[str]) -> bool:
 
 
 def _undated(line: str, index: int) -> Attribution | None:
+    if _OTHER_ENGLISH.fullmatch(line):
+        return Attribution(index, False)
     ruled = line.startswith(_RULES) and line.endswith(_RULES)
     bare = line.strip(_DECORATION)
     if not (ruled or bare.endswith(_COLONS)):

@@ -42,6 +42,7 @@ _ANNOUNCES = re.compile(r"(?::|\b(?:is|ist|lautet|est|es|é|è|er|är|to)|[是�
 _IS_YOUR = re.compile(
     r"[\"'”»」】\])]? ?(?:[-–—:] |(?:is|as|ist|est|es|é|è|er|är|to|je|это)\b|[是为為はがを])"
 )
+_TO_SIGN_IN = re.compile(r" to (?:sign|log|verify|confirm)\b")
 _NUMBER_SIGN = re.compile(
     r"\W*+(?:(?:number|nummer|numéro|número|no|nr|n|id|is|us|at|on|号|番号)\b\W*+){0,3}"
 )
@@ -55,7 +56,9 @@ _CONTEXT = 200
 def find_codes(subject: str | None, text: str) -> list[str]:
     """Likeliest first. Digits come without the spaces or hyphens that grouped them."""
     whole = f"{(subject or '')[:_REACH]}\n\n{text[:MAX_SCANNED_CHARS]}"
-    whole = unicodedata.normalize("NFKC", whole.replace("№", "#"))[: 2 * MAX_SCANNED_CHARS]
+    whole = unicodedata.normalize("NFKC", whole.replace("№", "#").replace("，", ", "))[
+        : 2 * MAX_SCANNED_CHARS
+    ]
     # The one letter that grows when lower-cased would shift every position after it.
     whole = whole.replace("İ", "I")
     if not _CODE_WORD.search(whole.lower()):
@@ -124,6 +127,8 @@ class _Message:
             return _ANNOUNCED
         if alone and (gap is not None or (after and after.start() >= end) or self._subject_names_code()):
             return _ALONE
+        if _TO_SIGN_IN.match(self._lower, end):
+            return _NEARBY
         near = (in_sentence and "\n" not in (gap or "")) or followed or self._subject_names_code()
         return _NEARBY if near else 0
 
@@ -140,7 +145,7 @@ class _Message:
         around = self._lower[max(match.start() - _CONTEXT, 0) : match.end() + _CONTEXT]
         has_purpose = bool(_PURPOSE.search(around) or _PURPOSE.search(self._subject))
         line = self._lower[max(match.start() - 60, 0) : match.end() + 60]
-        if _OFFER.search(line) and not _PURPOSE.search(line):
+        if _OFFER.search(line) and not (match["digits"] and _PURPOSE.search(line)):
             return False
         if digits := match["digits"]:
             if _YEARS.fullmatch(digits):

@@ -41,7 +41,8 @@ LANGUAGES = {
         "původní zpráva|původní e-mail", "přeposlaná zpráva|začátek přeposílané zprávy", "fw",
         "viz níže|odpovědi níže"),
     "Danish": Language(
-        "skrev", "fra", "sendt|dato", "til", "emne", "oprindelig meddelelse|oprindelig besked|original besked",
+        "skrev", "fra", "sendt|dato", "til", "emne",
+        "oprindelig meddelelse|oprindelig besked|original besked",
         "videresendt meddelelse|videresendt mail|start på videresendt besked", "vs",
         "svar nedenfor|med rødt"),
     "Dutch": Language(
@@ -136,7 +137,8 @@ LANGUAGES = {
         "skrev", "från", "skickat|datum", "till", "ämne", "ursprungligt meddelande|originalmeddelande",
         "vidarebefordrat meddelande|vidarebefordrat mejl", "vb", "svar nedan|se nedan|i rött"),
     "Thai": Language(
-        "เขียนว่า", "จาก", "ส่ง|วันที่", "ถึง", "เรื่อง|ชื่อเรื่อง", "ข้อความต้นฉบับ", "ข้อความที่ส่งต่อ", "ส่งต่อ",
+        "เขียนว่า", "จาก", "ส่ง|วันที่", "ถึง", "เรื่อง|ชื่อเรื่อง", "ข้อความต้นฉบับ",
+        "ข้อความที่ส่งต่อ", "ส่งต่อ",
         "คำตอบด้านล่าง"),
     "Turkish": Language(
         "şunu yazdı|şunları yazdı|yazdı", "kimden|gönderen", "gönderildi|gönderilme|tarih", "kime|alıcı",

@@ -92,7 +92,11 @@ def _read_tag(source: str, sheet: styles.StyleSheet) -> _Tag:
     spacing = _BLOCK if name in BLOCKS else _CELL if name in CELLS else _INLINE
     if name in PARAGRAPHS and not (name == "p" and _NO_MARGIN.search(source.lower())):
         spacing = _PARAGRAPH
-    cites = bool(_CITATION.search(source.lower())) if name == "blockquote" else "yahoo_quoted" in source
+    cites = (
+        bool(_CITATION.search(source.lower(), len(name)))
+        if name == "blockquote"
+        else "yahoo_quoted" in source
+    )
     return _Tag(name, False, spacing, sets, clears, cites and spacing >= _BLOCK, attributes)
 
 

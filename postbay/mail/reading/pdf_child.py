@@ -45,10 +45,17 @@ def read(data: bytes, max_chars: int) -> str:
 def page_text(page: PageObject) -> str | None:
     try:
         return page.extract_text().strip()
-    except (MemoryError, LimitReachedError):
-        raise
-    except Exception:
+    except Exception as error:
+        if is_over_limit(error):
+            raise
         return None
+
+
+def is_over_limit(error: BaseException | None) -> bool:
+    """pypdf wraps some errors in its own."""
+    if error is None:
+        return False
+    return isinstance(error, MemoryError | LimitReachedError) or is_over_limit(error.__context__)
 
 
 def answer(max_chars: int) -> tuple[int, str]:
@@ -58,9 +65,9 @@ def answer(max_chars: int) -> tuple[int, str]:
         return REFUSED, str(refusal)
     except FileNotDecryptedError:
         return REFUSED, "The PDF is encrypted and needs a password."
-    except (MemoryError, LimitReachedError):
-        return REFUSED, "The PDF is over the limit on memory for reading it."
-    except Exception:
+    except Exception as error:
+        if is_over_limit(error):
+            return REFUSED, "The PDF is over the limit on memory for reading it."
         return REFUSED, "The PDF is damaged."
 
 
