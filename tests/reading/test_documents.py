@@ -59,7 +59,7 @@ async def test_a_pdf_reads_page_by_page(password):
         (make_pdf(""), {}, "scan"),
         (make_pdf("Too long"), {"pdf_chars": 5}, "more than 5 characters"),
         (make_pdf("x", repeat=500_000), {"pdf_seconds": 0.2}, "more than 0.2 seconds"),
-        (make_pdf("x", repeat=500_000), {"pdf_memory_bytes": 1 << 20}, "memory"),
+        (make_pdf("x", repeat=500_000), {"pdf_memory_bytes": 70 << 20}, "memory"),
     ],
     ids=["encrypted", "damaged", "scanned", "output", "time", "memory"],
 )

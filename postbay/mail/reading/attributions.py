@@ -144,8 +144,8 @@ def _dated(text: str, first: int) -> Attribution | None:
         return None
     bracketed = _BRACKETED_ADDRESS.search(bare)
     if address or _is_named(bare, verb):
-        certain = (time or bracketed) if announces else (time and bracketed and ends_with_verb)
-        return Attribution(first, bool(certain), own_text)
+        certain = bool((time or bracketed) if announces else (time and bracketed and ends_with_verb))
+        return Attribution(first, certain, own_text)
     return Attribution(first, False, own_text) if time else None
 
 
