@@ -25,7 +25,7 @@ class HostPort(NamedTuple):
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
-def _host_port(value: object) -> HostPort:
+def host_port(value: object) -> HostPort:
     match = re.fullmatch(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]+)):(\d{1,5})", str(value))
     if not match or int(match[3]) > 65535:
         raise ValueError(f'{value!r} is not HOST:PORT; write it like "127.0.0.1:2525" or "[::1]:2525"')
@@ -55,7 +55,7 @@ def _listed(value: object) -> object:
 
 
 Listed = Annotated[list[T], NoDecode, BeforeValidator(_listed)]
-Endpoint = Annotated[HostPort, NoDecode, PlainValidator(_host_port, json_schema_input_type=str)]
+Endpoint = Annotated[HostPort, NoDecode, PlainValidator(host_port, json_schema_input_type=str)]
 Network = Annotated[IPv4Network | IPv6Network, PlainValidator(_network, json_schema_input_type=str)]
 DomainName = Annotated[str, AfterValidator(_domain)]
 Size = Annotated[ByteSize, Field(gt=0)]

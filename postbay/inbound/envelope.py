@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from postbay.storage.directory import Inbox
+
 RefusalReason = Literal[
     "unknown_domain",
     "unknown_inbox",
@@ -22,6 +24,13 @@ class Refused(Exception):
         self.detail = detail
 
 
+@dataclass(frozen=True, slots=True)
+class Route:
+    inbox: Inbox
+    tag: str | None
+    has_quota: bool
+
+
 @dataclass(slots=True)
 class Envelope:
     client_ip: str | None  # None when the message did not come over the network
@@ -29,3 +38,4 @@ class Envelope:
     tls: bool
     mail_from: str = ""  # empty for the null sender
     rcpt_to: list[str] = field(default_factory=list)  # as the sender spelled them
+    routes: dict[str, Route] = field(default_factory=dict)  # of each recipient that was accepted

@@ -25,7 +25,7 @@ class Spool:
         self.size = 0
         self.path: Path | None = None  # set once the message is large
         self._directory = directory
-        self._chunks: list[bytes] = []
+        self._unwritten = bytearray()
         self._file: IO[bytes] | None = None
         self._digest = hashlib.sha256()
 
@@ -37,14 +37,14 @@ class Spool:
         """Raises OSError when the disk fails or is full."""
         self.size += len(chunk)
         self._digest.update(chunk)
-        self._chunks.append(chunk)
+        self._unwritten += chunk
         if self.size <= SMALL_BLOB_BYTES:
             return
         if self._file is None:
             descriptor, name = tempfile.mkstemp(dir=self._directory)
             self.path, self._file = Path(name), os.fdopen(descriptor, "wb")
-        chunks, self._chunks = self._chunks, []
-        self._file.writelines(chunks)
+        unwritten, self._unwritten = self._unwritten, bytearray()
+        self._file.write(unwritten)
         self._file.flush()
 
     def sync(self) -> None:
@@ -54,15 +54,14 @@ class Spool:
     @contextmanager
     def open(self) -> Iterator[Raw]:
         if self.path is None:
-            self._chunks = [b"".join(self._chunks)]
-            yield self._chunks[0]
+            yield bytes(self._unwritten)
         else:
             with mapped(self.path) as view:
                 yield view
 
     def discard(self) -> None:
         """Free the memory and the file. Safe to call again, and after the message was stored."""
-        self._chunks = []
+        self._unwritten = bytearray()
         if self.path and self._file:
             file, self._file = self._file, None
             self.path.unlink(missing_ok=True)

@@ -1,0 +1,53 @@
+"""The HTTP application."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from pydantic_core import to_json
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route
+
+from postbay.api import downloads, health, openapi, rest
+from postbay.api.services import Services
+from postbay.api.table import OPERATIONS
+from postbay.errors import RequestError
+
+_HTTP_ERRORS = {
+    404: ("not_found", f"There is nothing at this path. The API is under {rest.PREFIX}; see /openapi.json."),
+    405: ("method_not_allowed", "This path does not take this method; see /openapi.json."),
+    413: ("too_large", "The request is larger than smtp.max_message_size allows."),
+}
+
+
+async def _show_error(_: Request, error: Exception) -> Response:
+    if isinstance(error, RequestError):
+        return rest.error_response(error)
+    assert isinstance(error, HTTPException)
+    code, message = _HTTP_ERRORS.get(error.status_code, ("http_error", error.detail))
+    response = rest.error_response(RequestError(error.status_code, code, message))
+    response.headers.update(error.headers or {})
+    return response
+
+
+def build_app(services: Services, more_routes: Sequence[BaseRoute] = ()) -> Starlette:
+    operations = list(OPERATIONS.values())
+    description = cache(lambda: to_json(openapi.document(operations)))
+
+    async def describe(_: Request) -> Response:
+        return Response(description(), media_type="application/json")
+
+    return Starlette(
+        routes=[
+            *rest.routes(services, operations),
+            downloads.route(services),
+            *health.routes(services),
+            Route("/openapi.json", describe),
+            *more_routes,
+        ],
+        exception_handlers={RequestError: _show_error, HTTPException: _show_error},
+        # A message to send arrives as JSON, with its files in base64.
+        max_body_size=int(services.settings.smtp.max_message_size * 1.5) + 1_000_000,
+    )

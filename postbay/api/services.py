@@ -1,0 +1,20 @@
+"""What the operations work with."""
+
+from dataclasses import dataclass
+
+from postbay.api.access import Gatekeeper
+from postbay.auth.resolver import Resolver
+from postbay.config.settings import Settings
+from postbay.storage.store import Store
+from postbay.views.attachments import AttachmentReader
+from postbay.views.links import Links
+
+
+@dataclass(slots=True)
+class Services:
+    settings: Settings
+    store: Store
+    resolver: Resolver
+    gatekeeper: Gatekeeper
+    links: Links
+    attachments: AttachmentReader

@@ -1,0 +1,17 @@
+"""`postbay serve`"""
+
+from pathlib import Path
+
+import click
+
+from postbay.cli.options import config_option
+
+
+@click.command()
+@config_option
+def serve(config_file: Path | None) -> None:
+    """Run the server: SMTP, HTTP and workers."""
+    from postbay.cli.serving import serve_until_stopped
+    from postbay.config.settings import load_settings
+
+    serve_until_stopped(load_settings(config_file))

@@ -1,0 +1,105 @@
+"""The whole configuration, from a TOML file and the environment."""
+
+import difflib
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
+
+from postbay.config.agents import AgentsSettings
+from postbay.config.dns import DnsSettings
+from postbay.config.http import HttpSettings
+from postbay.config.smtp import SmtpSettings, TlsSettings
+from postbay.config.storage import StorageSettings
+from postbay.config.values import DomainName, Listed, Section
+from postbay.errors import StartupError
+
+USUAL_FILES = (Path("config.toml"), Path("/etc/postbay/config.toml"))
+_LOOPBACK = ["127.0.0.0/8", "::1"]
+LOCAL_VALUES = {"smtp": {"trusted_networks": _LOOPBACK}, "agents": {"allow_networks": _LOOPBACK}}
+
+
+class Settings(Section):
+    hostname: DomainName = "localhost"
+    """The name this server greets with: the host that your MX record names."""
+    data_dir: Path = Path("data")
+    """Where mail and keys are kept, relative to the configuration file."""
+    domains: Listed[DomainName] = ["postbay.test"]
+    """Made at start if missing, each with the catch-all inbox `*@domain`."""
+    smtp: SmtpSettings = SmtpSettings()
+    tls: TlsSettings = TlsSettings()
+    http: HttpSettings = HttpSettings()
+    dns: DnsSettings = DnsSettings()
+    agents: AgentsSettings = AgentsSettings()
+    storage: StorageSettings = StorageSettings()
+
+    @property
+    def admin_key_file(self) -> Path:
+        return self.data_dir / "admin.key"
+
+
+class _SettingsWithEnvironment(BaseSettings, Settings):
+    model_config = SettingsConfigDict(env_prefix="POSTBAY_", env_nested_delimiter="__")
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+
+def load_settings(file: Path | None) -> Settings:
+    file = file or next((usual for usual in USUAL_FILES if usual.exists()), None)
+    values = _read(file) if file else LOCAL_VALUES
+    try:
+        settings = _SettingsWithEnvironment(**values)
+    except ValidationError as error:
+        faults = "".join(f"\n  {_explain(fault)}" for fault in error.errors())
+        place = f"{file} or " if file else ""
+        raise StartupError(f"Fix these settings, in {place}the POSTBAY_ variables:{faults}") from None
+    except SettingsError as error:
+        raise StartupError(f"Fix the POSTBAY_ variables: {error}") from None
+    base = file.absolute().parent if file else Path.cwd()
+    settings.data_dir = base / settings.data_dir.expanduser()
+    if settings.tls.cert and settings.tls.key:
+        settings.tls.cert, settings.tls.key = base / settings.tls.cert, base / settings.tls.key
+    return settings
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise StartupError(f"Cannot read {file}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise StartupError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise StartupError(f"{file} is not valid TOML: {error}.") from None
+
+
+def _explain(fault: ErrorDetails) -> str:
+    """Never shows the faulty value by itself: it may be a secret."""
+    key = ".".join(map(str, fault["loc"]))
+    if fault["type"] != "extra_forbidden":
+        return f"{key}: {fault['msg'].removeprefix('Value error, ')}"
+    known = _keys(Settings)
+    misplaced = [name for name in known if name.rpartition(".")[2] == fault["loc"][-1]]
+    guesses = misplaced or difflib.get_close_matches(key, known, n=1)
+    return f"{key}: unknown setting; " + (f"did you mean {guesses[0]}?" if guesses else "remove it.")
+
+
+def _keys(section: type[BaseModel], prefix: str = "") -> list[str]:
+    keys = []
+    for name, field in section.model_fields.items():
+        keys.append(prefix + name)
+        if isinstance(field.default, BaseModel):
+            keys += _keys(type(field.default), f"{prefix}{name}.")
+    return keys

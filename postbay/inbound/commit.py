@@ -1,0 +1,95 @@
+"""Writes a batch of arrivals in one transaction."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from postbay.inbound import decisions
+from postbay.inbound.content import Content
+from postbay.inbound.policy import Decision
+from postbay.mail.domains import address_key
+from postbay.storage import blobs, directory, events, messages
+from postbay.storage.messages import Message
+from postbay.storage.threads import Threader
+from postbay.storage.transaction import Transaction
+
+
+@dataclass(slots=True)
+class Copy:
+    """A message as one inbox gets it."""
+
+    message: Message
+    decision: Decision
+    agent_id: str | None
+
+
+@dataclass(slots=True)
+class Arrival:
+    content: Content
+    copies: list[Copy]
+
+
+@dataclass(slots=True)
+class Receipt:
+    messages: list[Message]  # for each copy, the new message or the one that it repeats
+    new: list[Message]
+    blob_was_known: bool
+
+
+def same_delivery(message: Message, others: Sequence[Message]) -> list[Message]:
+    """Of messages with the same bytes, those that this one could be a sender's retry of."""
+    if message.message_id is None:
+        return []
+    mail_from = message.envelope["mail_from"]
+    return [
+        other
+        for other in others
+        if other.inbox_id == message.inbox_id and other.envelope["mail_from"] == mail_from
+    ]
+
+
+async def commit_arrivals(tx: Transaction, arrivals: list[Arrival]) -> list[Receipt]:
+    # A failed batch is run again in parts, so the arrivals themselves must stay as they are.
+    batch = [[replace(copy.message) for copy in arrival.copies] for arrival in arrivals]
+    everything = [message for copies in batch for message in copies]
+    known = set(await blobs.locations(tx, [arrival.content.blob.sha256 for arrival in arrivals]))
+    stored: dict[str, list[Message]] = defaultdict(list)
+    for message in await messages.received_with_bytes(tx, known):
+        stored[message.sha256].append(message)
+    await messages.make_keys_unique(tx, everything)
+    threader = await Threader.for_batch(tx, everything)
+    receipts, usage = [], Counter[str]()
+    for arrival, copies in zip(arrivals, batch, strict=True):
+        blob = arrival.content.blob
+        receipt = Receipt([], [], blob.sha256 in known)
+        if not receipt.blob_was_known:
+            blobs.add(tx, blob)
+            known.add(blob.sha256)
+        for copy, message in zip(arrival.copies, copies, strict=True):
+            if earlier := _drop_repeated_recipients(message, copy.decision, stored[blob.sha256]):
+                receipt.messages.append(earlier)
+                continue
+            events.record_for(tx, message, "email.received")
+            await decisions.apply(tx, threader, message, copy.decision, copy.agent_id)
+            messages.add(tx, message)
+            stored[blob.sha256].append(message)
+            usage[message.workspace_id] += message.size_bytes
+            receipt.messages.append(message)
+            receipt.new.append(message)
+        receipts.append(receipt)
+    for workspace_id, size_bytes in usage.items():
+        await directory.add_usage(tx, workspace_id, size_bytes)
+    return receipts
+
+
+def _drop_repeated_recipients(message: Message, decision: Decision, stored: list[Message]) -> Message | None:
+    """Returns the earlier message when no recipient is left. A copy that passes where that did not is new."""
+    for earlier in same_delivery(message, stored):
+        if decision.status == "approved" and earlier.approved_at is None:
+            continue
+        served = set(map(address_key, earlier.rcpt_to))
+        left = [address for address in message.rcpt_to if address_key(address) not in served]
+        if not left:
+            return earlier
+        message.envelope = {**message.envelope, "rcpt_to": left}
+    return None

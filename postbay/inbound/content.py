@@ -1,0 +1,111 @@
+"""Everything that is taken from a message's bytes before it is stored."""
+
+import asyncio
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from postbay import clock
+from postbay.auth.evidence import Evidence, gather_evidence
+from postbay.mail.domains import address_key
+from postbay.mail.model import Mailbox, ParsedMail
+from postbay.mail.parse import parse
+from postbay.storage import blobs
+from postbay.storage.blobs import Blob
+from postbay.storage.directory import Inbox
+from postbay.storage.messages import Message, Person, StoredEnvelope, Summary
+from postbay.storage.reader import pack_reading
+from postbay.storage.search.index import Document, body_of
+from postbay.storage.search.snippets import opening
+from postbay.storage.spool import Spool
+
+_LINKED_REFERENCES = 100
+_LARGE_AT_ONCE = 2
+
+
+@dataclass(slots=True)
+class Content:
+    blob: Blob
+    size_bytes: int
+    parsed: ParsedMail  # without its bodies, which could be large
+    summary: Summary
+    document: Document
+    evidence: Evidence
+
+    @property
+    def authors(self) -> list[str]:
+        return [author.address for author in self.parsed.authors]
+
+    def message_for(self, inbox: Inbox, envelope: StoredEnvelope, received_at: int) -> Message:
+        parsed = self.parsed
+        references = references_of(parsed)
+        return Message(
+            key=received_at,
+            id=clock.new_id(),
+            workspace_id=inbox.workspace_id,
+            inbox_id=inbox.id,
+            parent_reference=references[-1] if references else None,
+            message_id=parsed.message_id,
+            sender=address_key(parsed.authors[0].address) if parsed.authors else None,
+            attachment_count=len(parsed.attachments),
+            sha256=self.blob.sha256,
+            size_bytes=self.size_bytes,
+            created_at=clock.now(),
+            summary=self.summary,
+            envelope=envelope,
+            unlinked_references=references,
+        )
+
+
+def references_of(parsed: ParsedMail) -> list[str]:
+    """The root and the nearest ancestors, ending with the parent."""
+    named = parsed.references + parsed.in_reply_to[::-1]
+    others = [reference for reference in named if reference != parsed.message_id]
+    return others if len(others) <= _LINKED_REFERENCES else [others[0], *others[1 - _LINKED_REFERENCES :]]
+
+
+def _people(mailboxes: Sequence[Mailbox]) -> list[Person]:
+    return [{"address": mailbox.address, "name": mailbox.name} for mailbox in mailboxes]
+
+
+def summarise(parsed: ParsedMail, body: str, *, null_sender: bool) -> Summary:
+    return {
+        "author": next(iter(_people(parsed.authors[:1])), None),
+        "to": _people(parsed.to),
+        "cc": _people(parsed.cc),
+        "reply_to": _people(parsed.reply_to),
+        "subject": parsed.subject,
+        "snippet": opening(body),
+        # Only machines use the null sender, and it must never be answered (RFC 3834 §2).
+        "automated": parsed.automated or ("bounce" if null_sender else None),
+        "sent_at": clock.from_datetime(parsed.sent_at) if parsed.sent_at else None,
+    }
+
+
+def _read(spool: Spool, null_sender: bool) -> Content:
+    with spool.open() as raw:
+        parsed = parse(raw)
+        evidence = gather_evidence(raw, [author.address for author in parsed.authors])
+        if isinstance(raw, bytes):
+            blob = Blob(spool.sha256, data=blobs.compress(raw))
+        else:
+            blob = Blob(spool.sha256, location=blobs.new_location(spool.sha256), reading=pack_reading(parsed))
+    body = body_of(parsed)
+    parsed.body_text = parsed.body_html = None
+    summary = summarise(parsed, body, null_sender=null_sender)
+    return Content(blob, spool.size, parsed, summary, Document.of(parsed, body), evidence)
+
+
+class ContentReader:
+    """Large messages take turns in a few threads, so memory does not grow with the number of senders."""
+
+    def __init__(self) -> None:
+        self._threads = ThreadPoolExecutor(_LARGE_AT_ONCE, "postbay-large")
+
+    async def read(self, spool: Spool, *, null_sender: bool = False) -> Content:
+        if spool.path is None:
+            return _read(spool, null_sender)
+        return await asyncio.get_running_loop().run_in_executor(self._threads, _read, spool, null_sender)
+
+    def close(self) -> None:
+        self._threads.shutdown()

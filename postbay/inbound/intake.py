@@ -1,0 +1,142 @@
+"""Takes a message from its envelope and bytes to the commit."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+
+from postbay import clock
+from postbay.inbound.commit import Arrival, Copy, Receipt, commit_arrivals
+from postbay.inbound.content import Content, ContentReader
+from postbay.inbound.envelope import Envelope, Refused, Route
+from postbay.inbound.judge import Judge, record_verdict
+from postbay.inbound.policy import Case, decide, stored_policy
+from postbay.inbound.refusals import RefusalLog
+from postbay.inbound.routing import Router
+from postbay.mail.domains import address_key
+from postbay.storage import directory
+from postbay.storage.messages import StoredEnvelope
+from postbay.storage.spool import Spool
+from postbay.storage.store import Store
+
+log = logging.getLogger(__name__)
+
+
+class Intake:
+    def __init__(self, store: Store, router: Router, judge: Judge) -> None:
+        self.contents = ContentReader()
+        self._store = store
+        self._router = router
+        self._judge = judge
+        self._refusals = RefusalLog(store.db, router)
+        self._in_flight: set[asyncio.Task[list[str]]] = set()
+        self.note_refusal = self._refusals.note
+
+    async def check_recipient(self, envelope: Envelope, address: str) -> None:
+        """Raises Refused. What is accepted here stays accepted, even if its inbox expires during DATA."""
+        route = await self._router.route(address)
+        if self._store.is_low_on_space():
+            raise Refused("disk_full", "free disk space is below storage.min_free_space")
+        if route.has_quota:
+            workspace = await self._store.db.read(directory.workspace, route.inbox.workspace_id)
+            if (
+                workspace
+                and workspace.quota_bytes is not None
+                and workspace.used_bytes >= workspace.quota_bytes
+            ):
+                raise Refused("quota_exceeded", f"workspace {workspace.name} has used its storage quota")
+        envelope.routes[address] = route
+
+    def new_spool(self) -> Spool:
+        return Spool(self._store.spool_dir)
+
+    async def receive(self, envelope: Envelope, spool: Spool) -> list[str]:
+        """Returns the emails' ids once they are on disk. Takes over the spool, and outlives its caller."""
+        task = asyncio.create_task(self._receive(envelope, spool))
+        self._in_flight.add(task)
+        task.add_done_callback(self._in_flight.discard)
+        return await asyncio.shield(task)
+
+    async def commit(self, arrival: Arrival, spool: Spool) -> Receipt:
+        """The last step of every way in."""
+        store, content = self._store, arrival.content
+        await store.indexer.keep_pace()
+        if content.blob.location:
+            await store.files.put(spool, content.blob.location)
+        receipt = await store.db.write_batched(commit_arrivals, arrival)
+        for message in receipt.new:
+            document = content.document.in_inbox(message.workspace_id, message.inbox_id, message.rcpt_to)
+            store.indexer.offer(message.seq, document)
+        if content.blob.location and receipt.blob_was_known:
+            await store.files.remove(content.blob.location)
+        return receipt
+
+    async def close(self) -> None:
+        await asyncio.gather(*self._in_flight, return_exceptions=True)
+        await self._refusals.drain()
+        self.contents.close()
+
+    async def _receive(self, envelope: Envelope, spool: Spool) -> list[str]:
+        try:
+            received_at = clock.now()
+            content = await self.contents.read(spool, null_sender=not envelope.mail_from)
+            case = await self._judge.case(content.evidence, content.authors, envelope)
+            receipt = await self.commit(
+                Arrival(content, _copies(envelope, content, case, received_at)), spool
+            )
+        finally:
+            spool.discard()
+        _log_receipt(envelope, case, receipt)
+        return [message.id for message in receipt.messages]
+
+
+def _by_inbox(envelope: Envelope) -> list[tuple[Route, list[str]]]:
+    inboxes: dict[str, tuple[Route, dict[str, str]]] = {}
+    for address in envelope.rcpt_to:
+        route = envelope.routes[address]
+        inboxes.setdefault(route.inbox.id, (route, {}))[1].setdefault(address_key(address), address)
+    return [(route, list(addresses.values())) for route, addresses in inboxes.values()]
+
+
+def _copies(envelope: Envelope, content: Content, case: Case, received_at: int) -> list[Copy]:
+    copies: list[Copy] = []
+    refusals = []
+    for route, addresses in _by_inbox(envelope):
+        policy = stored_policy(route.inbox.policy)
+        decision = decide(policy, case)
+        if policy.refuse_at_smtp and decision.status == "rejected":
+            refusals.append(f"{addresses[0]} refuses it by rule {decision.reason}")
+        message = content.message_for(
+            route.inbox, _stored(envelope, addresses, route.tag), received_at + len(copies)
+        )
+        record_verdict(message, case.verdict)
+        copies.append(Copy(message, decision, route.inbox.agent_id))
+    if len(refusals) == len(copies):
+        raise Refused("policy", "; ".join(refusals))
+    return copies
+
+
+def _stored(envelope: Envelope, rcpt_to: Sequence[str], tag: str | None) -> StoredEnvelope:
+    return {
+        "mail_from": envelope.mail_from,
+        "rcpt_to": list(rcpt_to),
+        "tag": tag,
+        "client_ip": envelope.client_ip,
+        "helo": envelope.helo,
+        "tls": envelope.tls,
+    }
+
+
+def _log_receipt(envelope: Envelope, case: Case, receipt: Receipt) -> None:
+    verdict = case.verdict
+    log.info(
+        "%s %s from=<%s> to=<%s> client=%s size=%d spf=%s dkim=%s dmarc=%s",
+        "stored" if receipt.new else "repeated",
+        ",".join([f"{message.id}:{message.status}:{message.status_reason}" for message in receipt.messages]),
+        envelope.mail_from,
+        ">,<".join(envelope.rcpt_to),
+        envelope.client_ip or "local",
+        receipt.messages[0].size_bytes,
+        verdict.spf.result,
+        ",".join([signature.result for signature in verdict.dkim]) or "none",
+        verdict.dmarc.result,
+    )

@@ -1,0 +1,51 @@
+"""Verifies a message's sender, within the time that its origin allows."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from ipaddress import IPv4Network, IPv6Network, ip_address
+
+from pydantic import TypeAdapter
+
+from postbay.auth.evidence import Evidence
+from postbay.auth.results import Verdict
+from postbay.auth.verifier import Verifier
+from postbay.inbound.envelope import Envelope
+from postbay.inbound.policy import Case
+from postbay.storage.messages import Message
+
+_DNS_SECONDS = 5
+_TRUSTED_DNS_SECONDS = 1
+_VERDICT = TypeAdapter(Verdict)
+
+
+class Judge:
+    def __init__(self, verifier: Verifier, trusted_networks: Sequence[IPv4Network | IPv6Network]) -> None:
+        self._verifier = verifier
+        self._trusted_networks = trusted_networks
+        self._is_trusted = lru_cache(maxsize=10_000)(self._in_trusted_network)
+
+    async def case(
+        self,
+        evidence: Evidence,
+        authors: Sequence[str],
+        envelope: Envelope,
+        dns_seconds: float = _DNS_SECONDS,
+    ) -> Case:
+        trusted = envelope.client_ip is not None and self._is_trusted(envelope.client_ip)
+        verdict = await self._verifier.verify(
+            evidence,
+            client_ip=envelope.client_ip,
+            helo=envelope.helo,
+            mail_from=envelope.mail_from,
+            timeout=_TRUSTED_DNS_SECONDS if trusted else dns_seconds,
+        )
+        return Case(authors, envelope.mail_from, verdict, trusted)
+
+    def _in_trusted_network(self, client_ip: str) -> bool:
+        address = ip_address(client_ip)
+        return any(address in network for network in self._trusted_networks)
+
+
+def record_verdict(message: Message, verdict: Verdict) -> None:
+    message.sender_verified = verdict.sender_verified
+    message.auth = _VERDICT.dump_python(verdict, include={"spf", "dkim", "dmarc", "arc"})

@@ -1,0 +1,142 @@
+"""Wires the parts into a running server."""
+
+import asyncio
+import errno
+import fcntl
+import logging
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass
+
+from postbay.api.access import Gatekeeper, operator_key
+from postbay.api.app import build_app
+from postbay.api.listener import bind, serve_http
+from postbay.api.services import Services
+from postbay.auth.resolver import Resolver
+from postbay.auth.verifier import Verifier
+from postbay.config.settings import Settings
+from postbay.config.values import HostPort
+from postbay.errors import StartupError
+from postbay.inbound.intake import Intake
+from postbay.inbound.judge import Judge
+from postbay.inbound.recheck import recheck_worker
+from postbay.inbound.routing import Router
+from postbay.smtpd.listener import SmtpListener
+from postbay.storage import directory
+from postbay.storage.store import Store, open_store
+from postbay.views.attachments import AttachmentReader
+from postbay.views.links import Links
+
+log = logging.getLogger(__name__)
+
+_RESTART_SECONDS = 1
+
+
+@dataclass(frozen=True, slots=True)
+class RunningServer:
+    smtp_addresses: list[HostPort]
+    url: str
+    operator_key: str
+    services: Services
+    smtp: SmtpListener
+
+
+@asynccontextmanager
+async def run_server(settings: Settings, *, capture: bool = False) -> AsyncIterator[RunningServer]:
+    """Parts stop in the reverse of the order in which they start: SMTP first, the store last."""
+    async with AsyncExitStack() as stack:
+        with _naming_the_fix("http.listen"):
+            http_socket = stack.enter_context(bind(settings.http.listen))
+        url = f"http://{reachable(HostPort(*http_socket.getsockname()[:2]))}"
+        store = await stack.enter_async_context(open_store(settings.data_dir, settings.storage))
+        stack.enter_context(_sole_server(store))
+        await store.db.write(directory.ensure_domains, settings.domains)
+        key = operator_key(settings.admin_key_file)
+
+        resolver = Resolver(settings.dns.nameservers or ([] if capture else None))
+        stack.push_async_callback(resolver.close)
+        judge = Judge(Verifier(resolver), settings.smtp.trusted_networks)
+        intake = Intake(store, Router(store.db, any_domain=capture), judge)
+        services = Services(
+            settings=settings,
+            store=store,
+            resolver=resolver,
+            gatekeeper=Gatekeeper(store.db, key),
+            links=Links(store.secret),
+            attachments=AttachmentReader(store.reader),
+        )
+
+        await stack.enter_async_context(_in_background(store.indexer.run))
+        stack.push_async_callback(intake.close)
+        await stack.enter_async_context(_in_background(recheck_worker(store, judge).run))
+
+        await stack.enter_async_context(serve_http(build_app(services), http_socket))
+        stack.callback(store.db.wakeups.close)
+        smtp = SmtpListener(
+            intake,
+            hostname=settings.hostname,
+            smtp=settings.smtp,
+            tls=settings.tls,
+            data_dir=settings.data_dir,
+            capture=capture,
+        )
+        with _naming_the_fix("smtp.listen"):
+            await smtp.start()
+        stack.push_async_callback(smtp.stop)
+        yield RunningServer(smtp.addresses, url, key, services, smtp)
+
+
+def reachable(address: HostPort) -> HostPort:
+    """Where a program on this machine finds a listener."""
+    return address._replace(host={"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address.host, address.host))
+
+
+@contextmanager
+def _naming_the_fix(setting: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        fixes = {
+            errno.EADDRINUSE: "Another program is listening there: stop it, or change",
+            errno.EACCES: "Ports below 1024 need root or CAP_NET_BIND_SERVICE: grant it, or change",
+        }
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        fix = fixes.get(error.errno or 0, "Change")
+        raise StartupError(f"Cannot listen on {error.filename}: {cause}. {fix} {setting}.") from None
+
+
+@contextmanager
+def _sole_server(store: Store) -> Iterator[None]:
+    """A second server would neither wake this one's waiters nor see its changes to inboxes and keys."""
+    descriptor = os.open(store.spool_dir, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise StartupError(
+                f"Another Postbay is serving {store.spool_dir.parent}. Change data_dir."
+            ) from None
+        for leftover in store.spool_dir.iterdir():  # never acknowledged, so its sender will try again
+            leftover.unlink()
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@asynccontextmanager
+async def _in_background(run: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+    async def keep_running() -> None:
+        while True:
+            try:
+                await run()
+            except Exception:
+                log.exception("%s failed and will start again", run.__qualname__)
+            await asyncio.sleep(_RESTART_SECONDS)
+
+    task = asyncio.create_task(keep_running())
+    try:
+        yield
+    finally:
+        task.cancel()
+        await asyncio.wait([task])

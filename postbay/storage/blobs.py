@@ -1,0 +1,99 @@
+"""Raw messages by their SHA-256: small ones in the database, large ones in files."""
+
+import asyncio
+import os
+import secrets
+from collections.abc import AsyncIterator, Collection
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import zstandard
+
+from postbay.storage.spool import Spool
+from postbay.storage.transaction import Transaction, marks
+
+
+class MissingBlob(LookupError):
+    def __init__(self, sha256: str) -> None:
+        super().__init__(f"the stored message {sha256} is missing or damaged; run `postbay verify`")
+
+
+@dataclass(slots=True)
+class Blob:
+    sha256: str
+    location: str | None = None
+    data: bytes | None = None  # compressed, like `reading`
+    reading: bytes | None = None
+
+
+def compress(data: bytes) -> bytes:
+    return zstandard.compress(data, level=1)
+
+
+def new_location(sha256: str) -> str:
+    """Each placing has its own name, so removing an unused file cannot hit a new copy of the same bytes."""
+    return f"{sha256[:2]}/{sha256}.{secrets.token_hex(4)}"
+
+
+class BlobFiles(Protocol):
+    """Where large blobs are kept."""
+
+    async def put(self, spool: Spool, location: str) -> None:
+        """Durable when this returns. The spool's file may be gone afterwards."""
+
+    def local_copy(self, location: str) -> AbstractAsyncContextManager[Path]:
+        """Raises FileNotFoundError when there is none."""
+
+    async def remove(self, location: str) -> None: ...
+
+
+def sync_directory(directory: Path) -> None:
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+class LocalBlobFiles:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._durable_folders: set[Path] = set()
+
+    async def put(self, spool: Spool, location: str) -> None:
+        await asyncio.to_thread(self._put, spool, self._root / location)
+
+    def _put(self, spool: Spool, target: Path) -> None:
+        # A crash before the commit leaves at most an unused file, and the sender, with no 250, tries again.
+        assert spool.path
+        if target.parent not in self._durable_folders:
+            target.parent.mkdir(0o700, exist_ok=True)
+            sync_directory(self._root)
+            self._durable_folders.add(target.parent)
+        spool.sync()
+        spool.path.rename(target)
+        sync_directory(target.parent)
+
+    @asynccontextmanager
+    async def local_copy(self, location: str) -> AsyncIterator[Path]:
+        yield self._root / location
+
+    async def remove(self, location: str) -> None:
+        await asyncio.to_thread((self._root / location).unlink, missing_ok=True)
+
+
+async def locations(tx: Transaction, hashes: Collection[str]) -> dict[str, str | None]:
+    """Of those blobs that are stored already."""
+    rows = await tx.rows(f"SELECT sha256, location FROM blobs WHERE sha256 IN ({marks(hashes)})", *hashes)
+    return {row[0]: row[1] for row in rows}
+
+
+def add(tx: Transaction, blob: Blob) -> None:
+    tx.insert("blobs", sha256=blob.sha256, location=blob.location, data=blob.data, reading=blob.reading)
+
+
+async def fetch(tx: Transaction, hashes: Collection[str]) -> dict[str, Blob]:
+    sql = f"SELECT sha256, location, data, reading FROM blobs WHERE sha256 IN ({marks(hashes)})"
+    return {row[0]: Blob(row[0], row[1], row[2], row[3]) for row in await tx.rows(sql, *hashes)}

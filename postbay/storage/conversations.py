@@ -1,0 +1,145 @@
+"""Threads as they are listed and read. A conversation's state is that of its latest message."""
+
+from dataclasses import dataclass, field
+
+from postbay.storage import messages, threads
+from postbay.storage.finding import all_of, is_few, text_matches, without_text
+from postbay.storage.messages import Direction, Message
+from postbay.storage.scope import Scope
+from postbay.storage.search.index import Sql, TextIndex
+from postbay.storage.search.query import Query
+from postbay.storage.threads import Thread
+from postbay.storage.transaction import Transaction, marks
+
+_STATUS = """CASE
+    WHEN latest.status IN ('failed', 'bounced', 'gate_denied') THEN 'failed'
+    WHEN latest.status IN ('processed', 'delivered', 'canceled') THEN 'completed'
+    WHEN latest.direction = 'outbound' AND latest.parent_id IS NULL THEN 'completed'
+    WHEN latest.direction = 'inbound' AND latest.agent_id IS NULL THEN 'skipped'
+    ELSE 'in_progress' END"""
+_AWAITING = """CASE
+    WHEN latest.direction = 'inbound' OR latest.status IN ('bounced', 'gate_denied', 'canceled') THEN 'you'
+    ELSE 'them' END"""
+_COLUMNS = f"t.*, {_STATUS} AS status, {_AWAITING} AS awaiting"
+_IN_THREAD = "SELECT 1 FROM messages m WHERE m.thread_id = t.id"
+_FROM = "FROM threads t CROSS JOIN messages latest WHERE latest.key = t.last_key AND t.message_count > 0"
+
+
+@dataclass(slots=True)
+class Conversation:
+    thread: Thread
+    first: Message
+    latest: Message
+    status: str
+    awaiting: str
+
+
+@dataclass(slots=True)
+class ConversationFilter:
+    scope: Scope
+    direction: Direction | None = None
+    status: str | None = None
+    awaiting: str | None = None
+    agent_id: str | None = None
+    not_before: int | None = None
+    before: int | None = None
+    query: Query = field(default_factory=Query)  # one message must match it, and none what it excludes
+    with_message: list[Sql] = field(default_factory=list)  # conditions that one message `m` must meet
+
+
+async def _select(tx: Transaction, conditions: Sql) -> list[Conversation]:
+    rows = await tx.rows(f"SELECT {_COLUMNS} {_FROM} AND {conditions.text}", *conditions.parameters)
+    keys = list({row[end] for row in rows for end in ("first_key", "last_key")})
+    ends = {message.key: message for message in await messages.by_keys(tx, keys)}
+    return [
+        Conversation(
+            threads.from_row(row),
+            ends[row["first_key"]],
+            ends[row["last_key"]],
+            row["status"],
+            row["awaiting"],
+        )
+        for row in rows
+    ]
+
+
+async def by_id(tx: Transaction, scope: Scope, thread_or_email_id: str) -> Conversation | None:
+    current = """coalesce((SELECT coalesce(merged_into, id) FROM threads WHERE id = ?),
+        (SELECT thread_id FROM messages WHERE id = ? AND deleted_at IS NULL))"""
+    for found in await _select(tx, Sql(f"t.id = {current}", [thread_or_email_id] * 2)):
+        if scope.sees(found.thread.workspace_id, found.thread.inbox_id):
+            return found
+    return None
+
+
+async def latest_messages(
+    tx: Transaction, thread_id: str, limit: int, before: int | None = None
+) -> list[Message]:
+    """Oldest first."""
+    condition = "thread_id = ? AND key < ? AND deleted_at IS NULL ORDER BY key DESC LIMIT ?"
+    return (await messages.select(tx, condition, thread_id, before or 2**62, limit))[::-1]
+
+
+async def page(
+    tx: Transaction, index: TextIndex, wanted: ConversationFilter, limit: int, offset: int = 0
+) -> list[Conversation]:
+    where = await _conditions(tx, index, wanted)
+    ordered = f"{where.text} ORDER BY t.last_key DESC LIMIT ? OFFSET ?"
+    return await _select(tx, Sql(ordered, [*where.parameters, limit, offset]))
+
+
+async def count(tx: Transaction, index: TextIndex, wanted: ConversationFilter) -> int:
+    where = await _conditions(tx, index, wanted)
+    source = _FROM if "latest." in where.text else "FROM threads t WHERE t.message_count > 0"
+    total: int = await tx.value(f"SELECT count(*) {source} AND {where.text}", *where.parameters)
+    return total
+
+
+async def _conditions(tx: Transaction, index: TextIndex, wanted: ConversationFilter) -> Sql:
+    conditions, few = await _message_conditions(tx, index, wanted)
+    inbox_ids = wanted.scope.inbox_ids
+    workspace = tx.unindexed("t.workspace_id") if few or inbox_ids else "t.workspace_id"
+    conditions.append(Sql(f"{workspace} = ?", [wanted.scope.workspace_id]))
+    if inbox_ids is not None:
+        inbox = tx.unindexed("t.inbox_id") if few else "t.inbox_id"
+        conditions.append(Sql(f"{inbox} IN ({marks(inbox_ids)})", inbox_ids))
+    tests = {
+        "(SELECT direction FROM messages WHERE key = t.first_key) = ?": wanted.direction,
+        f"{_STATUS} = ?": wanted.status,
+        f"{_AWAITING} = ?": wanted.awaiting,
+        "latest.agent_id = ?": wanted.agent_id,
+        "t.last_key >= ?": wanted.not_before,
+        "t.last_key < ?": wanted.before,
+    }
+    return all_of(conditions + [Sql(test, [value]) for test, value in tests.items() if value is not None])
+
+
+async def _message_conditions(
+    tx: Transaction, index: TextIndex, wanted: ConversationFilter
+) -> tuple[list[Sql], bool]:
+    """Also whether they leave so few threads that those should be fetched and sorted."""
+    conditions, tests = [], [Sql("m.deleted_at IS NULL"), *wanted.with_message]
+    query = wanted.query
+    limits = {"m.key >= ?": query.not_before, "m.key < ?": query.before}
+    tests += [Sql(test, [moment]) for test, moment in limits.items() if moment is not None]
+    if query.has_attachment is not None:
+        tests.append(Sql(f"m.attachment_count {'>' if query.has_attachment else '='} 0"))
+    for term in query.terms:
+        if term.excluded:
+            lacks = without_text(index, wanted.scope, term)
+            having = f"{_IN_THREAD} AND m.deleted_at IS NULL AND NOT ({lacks.text})"
+            conditions.append(Sql(f"NOT EXISTS ({having})", lacks.parameters))
+    if terms := [term for term in query.terms if not term.excluded]:
+        found = text_matches(index, wanted.scope, terms)
+        if await is_few(tx, found):
+            where = all_of([*tests, Sql(f"m.key IN ({found.text})", found.parameters)])
+            conditions.append(
+                Sql(f"t.id IN (SELECT thread_id FROM messages m WHERE {where.text})", where.parameters)
+            )
+            return conditions, True
+        tests.append(Sql(f"{tx.unindexed('m.key')} IN ({found.text})", found.parameters))
+    if len(tests) > 1:
+        where = all_of(tests)
+        having = f"{_IN_THREAD} AND {where.text}"
+        conditions.append(Sql(f"EXISTS ({having})", where.parameters))
+    return conditions, False

@@ -1,0 +1,106 @@
+"""Keeps the index close behind the commits. Large batches cost far less for each message."""
+
+import asyncio
+import logging
+
+from postbay.errors import StorageUnavailable
+from postbay.storage import messages
+from postbay.storage.database import Database
+from postbay.storage.messages import Message
+from postbay.storage.reader import Reader, off_loop
+from postbay.storage.search.index import Document, TextIndex, body_of
+from postbay.storage.transaction import Transaction, last_number
+from postbay.storage.wakeups import wait_for_event
+
+log = logging.getLogger(__name__)
+
+_DELAY_SECONDS = 1
+_BATCH_MESSAGES = 2000
+_BATCH_CHARS = 6_000_000
+_BACKLOG_CHARS = 3 * _BATCH_CHARS
+
+
+class Indexer:
+    def __init__(self, db: Database, index: TextIndex, reader: Reader) -> None:
+        self._db = db
+        self._index = index
+        self._reader = reader
+        # By seq. After a restart, or past the limit, a document is made again from the stored bytes.
+        self._offered: dict[int, Document] = {}
+        self._offered_chars = 0
+        self._batch: asyncio.Task[int] | None = None
+        self._batch_is_full = asyncio.Event()
+
+    def offer(self, seq: int, document: Document) -> None:
+        if self._offered_chars < 2 * _BACKLOG_CHARS:
+            self._offered[seq] = document
+            self._offered_chars += len(document.body)
+        if self._offered_chars >= _BATCH_CHARS:
+            self._batch_is_full.set()
+
+    async def keep_pace(self) -> None:
+        """Slows whoever adds mail while the backlog is over its limit."""
+        if self._offered_chars > _BACKLOG_CHARS and self._batch:
+            await asyncio.wait([self._batch])
+
+    async def catch_up(self) -> None:
+        """Afterwards, everything that was committed before the call can be found."""
+        position, goal = await self._db.read(self._progress)
+        while position < goal:
+            self._batch = self._batch or asyncio.create_task(self._index_batch())
+            position = await asyncio.shield(self._batch)
+
+    async def run(self) -> None:
+        with self._db.wakeups.watch(messages.ANY_MAIL) as arrived:
+            try:
+                while True:
+                    try:
+                        await self.catch_up()
+                    except (StorageUnavailable, OSError) as error:
+                        log.error("The search index is behind and will be tried again: %s", error)
+                    else:
+                        await wait_for_event(arrived, None)
+                    await wait_for_event(self._batch_is_full, _DELAY_SECONDS)
+            finally:
+                if self._batch:
+                    await asyncio.wait([self._batch])
+
+    async def document(self, message: Message) -> Document:
+        parsed = await self._reader.parsed(message)
+        document = await off_loop(message.size_bytes, lambda: Document.of(parsed, body_of(parsed)))
+        return document.in_inbox(message.workspace_id, message.inbox_id, message.rcpt_to)
+
+    async def _progress(self, tx: Transaction) -> tuple[int, int]:
+        return await self._index.position(tx), await messages.last_seq(tx)
+
+    async def _next_messages(self, tx: Transaction) -> tuple[int, list[tuple[int, int]], int]:
+        start = await self._index.position(tx)
+        return start, await messages.keys_after(tx, start, _BATCH_MESSAGES), await last_number(tx)
+
+    async def _index_batch(self) -> int:
+        try:
+            start, waiting, end = await self._db.read(self._next_messages)
+            documents: dict[int, Document] = {}
+            chars = 0
+            for seq, key in waiting:
+                if document := self._offered.get(seq) or await self._stored_document(key):
+                    documents[key] = document
+                    chars += len(document.body)
+                end = seq
+                if chars >= _BATCH_CHARS:
+                    break
+            await self._index.add(documents, start, end)
+            position = await self._db.read(self._index.position)
+            for seq in [seq for seq in self._offered if seq <= position]:
+                self._offered_chars -= len(self._offered.pop(seq).body)
+            return position
+        finally:
+            self._batch = None
+
+    async def _stored_document(self, key: int) -> Document | None:
+        message = await self._db.read(messages.by_key, key)
+        try:
+            return await self.document(message) if message else None
+        except LookupError as damage:  # one damaged message must not stop all searching
+            log.error("Not indexed: %s", damage)
+            return None

@@ -1,0 +1,138 @@
+"""Transactions on a SQLite file."""
+
+import asyncio
+import fcntl
+import sqlite3
+from collections.abc import AsyncIterator, Awaitable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import IO, TypeVar, cast
+
+import aiosqlite
+
+from postbay.errors import StorageUnavailable
+from postbay.storage.database import Work
+from postbay.storage.transaction import Row, Transaction
+
+T = TypeVar("T")
+
+_WRITER_SETTINGS = """
+    PRAGMA page_size = 8192;
+    PRAGMA auto_vacuum = INCREMENTAL;
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;
+    PRAGMA secure_delete = ON;
+    PRAGMA temp_store = MEMORY;
+    PRAGMA cache_size = -24000;
+    PRAGMA wal_autocheckpoint = 4000;
+    PRAGMA journal_size_limit = 50000000;
+"""
+_READER_SETTINGS = "PRAGMA query_only = ON; PRAGMA temp_store = MEMORY;"
+
+
+class SqliteTransaction(Transaction):
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        super().__init__()
+        self._connection = connection
+
+    def _run(self, sql: str, parameters: Sequence[object]) -> tuple[list[Row], int]:
+        try:
+            cursor = self._connection.execute(sql, parameters)
+            return cursor.fetchall(), cursor.rowcount
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_ERROR:  # a fault of this statement alone
+                raise
+            raise StorageUnavailable(f"SQLite: {error}") from error
+
+    async def _fetch(self, sql: str, parameters: Sequence[object]) -> Sequence[Row]:
+        return self._run(sql, parameters)[0]
+
+    async def _execute(self, sql: str, parameters: Sequence[object]) -> int:
+        return self._run(sql, parameters)[1]
+
+    async def define(self, statement: str) -> None:
+        self._run(statement, ())
+
+    def unindexed(self, column: str) -> str:
+        return f"+{column}"
+
+
+async def _transact(connection: sqlite3.Connection, begin: str, work: Work[T]) -> T:
+    tx = SqliteTransaction(connection)
+    try:
+        await tx.execute(begin)
+        result = await work(tx)
+        await tx.flush()
+        await tx.execute("COMMIT")
+        return result
+    finally:
+        if connection.in_transaction:
+            connection.rollback()
+
+
+def _finish(work: Awaitable[T]) -> T:
+    """Run a coroutine that never waits. A whole transaction then costs one trip to the thread."""
+    try:
+        next(work.__await__())
+    except StopIteration as end:
+        return cast(T, end.value)
+    raise RuntimeError("work in a transaction may await nothing but that transaction")
+
+
+class SqliteBackend:
+    def __init__(self, writer: aiosqlite.Connection, lock: IO[bytes]) -> None:
+        self._writer = writer
+        self._lock = lock
+        self._readers: asyncio.LifoQueue[aiosqlite.Connection] = asyncio.LifoQueue()
+
+    def add_reader(self, connection: aiosqlite.Connection) -> None:
+        self._readers.put_nowait(connection)
+
+    async def read(self, work: Work[T]) -> T:
+        reader = await self._readers.get()
+        try:
+            result: T = await reader._execute(lambda: _finish(_transact(reader._conn, "BEGIN", work)))  # type: ignore[no-untyped-call]
+            return result
+        finally:
+            self._readers.put_nowait(reader)
+
+    async def write(self, work: Work[T]) -> T:
+        result: T = await self._writer._execute(self._write_in_turn, work)  # type: ignore[no-untyped-call]
+        return result
+
+    def _write_in_turn(self, work: Work[T]) -> T:
+        # Two processes must never write or checkpoint at once: before 3.51.3, that can corrupt the WAL.
+        fcntl.flock(self._lock, fcntl.LOCK_EX)
+        try:
+            return _finish(_transact(self._writer._conn, "BEGIN IMMEDIATE", work))
+        finally:
+            fcntl.flock(self._lock, fcntl.LOCK_UN)
+
+
+@asynccontextmanager
+async def open_sqlite(
+    file: Path, *, readers: int = 0, attach: Path | None = None
+) -> AsyncIterator[SqliteBackend]:
+    """`attach` is a second file that readers can query in the same statement."""
+    async with AsyncExitStack() as stack:
+
+        async def connect(settings: str) -> aiosqlite.Connection:
+            opening = aiosqlite.connect(file, isolation_level=None, cached_statements=400, timeout=30)
+            connection = await stack.enter_async_context(opening)
+            connection.row_factory = sqlite3.Row
+            await connection.executescript(settings)
+            return connection
+
+        lock_file = file.with_suffix(".lock")
+        for private in file, lock_file:
+            if not private.exists():
+                private.touch(0o600)  # SQLite gives its WAL the same mode
+        lock = stack.enter_context(lock_file.open("rb"))
+        backend = SqliteBackend(await connect(_WRITER_SETTINGS), lock)
+        for _ in range(readers):
+            reader = await connect(_READER_SETTINGS)
+            if attach:
+                await reader.execute_fetchall("ATTACH DATABASE ? AS attached", [str(attach)])
+            backend.add_reader(reader)
+        yield backend

@@ -1,0 +1,1 @@
+"""Stored mail as callers and agents are shown it."""

@@ -1,0 +1,138 @@
+"""Builds the views of an email."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from postbay.mail import model
+from postbay.mail.headers import header_pairs
+from postbay.mail.model import ParsedMail
+from postbay.mail.reading.codes import find_codes
+from postbay.mail.reading.compact import CompactBody, compact
+from postbay.mail.reading.reply import reply_text
+from postbay.storage import messages
+from postbay.storage.messages import Message
+from postbay.storage.reader import off_loop
+from postbay.storage.store import Store
+from postbay.views.email import Email, EmailSummary
+
+PAGE_CHARS = 12_000
+_MAX_COMPACT_ITEMS = 50
+
+Fields = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Compact:
+    """Asks for the compact view."""
+
+    offset: int = 0
+    links: Collection[int] | Literal["all"] = ()
+
+
+def summary_fields(message: Message, *, is_compact: bool) -> Fields:
+    summary = message.summary
+    most = _MAX_COMPACT_ITEMS if is_compact else None
+    fields = {
+        "id": message.id,
+        "thread_id": message.thread_id,
+        "in_reply_to": message.parent_id,
+        "inbox_id": message.inbox_id,
+        "status": message.status,
+        "status_reason": message.status_reason,
+        "from": summary["author"],
+        "to": summary["to"][:most],
+        "cc": summary["cc"][:most],
+        "reply_to": summary["reply_to"][:most],
+        "subject": summary["subject"],
+        "snippet": summary["snippet"],
+        "envelope": message.envelope,
+        "sender_verified": message.sender_verified,
+        "new_participant": message.new_participant,
+        "automated": summary["automated"],
+        "attachment_count": message.attachment_count,
+        "received_at": message.key,
+    }
+    if is_compact:
+        return fields
+    return fields | {
+        "agent_id": message.agent_id,
+        "message_id": message_id_of(message),
+        "size_bytes": message.size_bytes,
+        "sha256": message.sha256,
+        "sent_at": summary["sent_at"],
+        "created_at": message.created_at,
+        "processed_at": message.processed_at or None,
+    }
+
+
+def message_id_of(message: Message) -> str | None:
+    """As it stands in the header."""
+    return message.message_id and f"<{message.message_id}>"
+
+
+def email_summary(message: Message, *, is_compact: bool) -> EmailSummary:
+    return EmailSummary.model_validate(summary_fields(message, is_compact=is_compact))
+
+
+def attachment_fields(attachment: model.Attachment, *, is_compact: bool) -> Fields:
+    names = ["part_index", "filename", "content_type", "size_bytes", "inline"]
+    return {
+        name: getattr(attachment, name) for name in names + ([] if is_compact else ["sha256", "content_id"])
+    }
+
+
+async def email(store: Store, message: Message, view: Compact | None = None) -> Email:
+    fields = summary_fields(message, is_compact=view is not None)
+    (read,) = await store.reader.each([message], lambda parsed: _read_fields(parsed, view))
+    if view is None:
+        async with store.reader.raw(message) as raw:
+            pairs = await off_loop(message.size_bytes, lambda: header_pairs(raw))
+        fields |= {"auth": message.auth, "headers": [{"name": name, "value": value} for name, value in pairs]}
+    replies = await store.db.read(messages.replies_to, message) if message.thread_id else []
+    fields["replies"] = [
+        {**reply.summary, "id": reply.id, "status": reply.status, "created_at": reply.created_at}
+        for reply in replies
+    ]
+    return Email.model_validate(fields | read, from_attributes=True)
+
+
+def _read_fields(parsed: ParsedMail, view: Compact | None) -> Fields:
+    body = compact(parsed.body_text, parsed.body_html, parsed.subject)
+    attachments = parsed.attachments[:_MAX_COMPACT_ITEMS] if view else parsed.attachments
+    fields = {
+        "attachments": [attachment_fields(one, is_compact=view is not None) for one in attachments],
+        "parse_status": parsed.parse_status,
+        "parse_warnings": parsed.parse_warnings,
+        "bounce": parsed.bounce,
+        "codes": find_codes(parsed.subject, body.text),
+    }
+    if view:
+        return fields | _compact_fields(body, view)
+    return fields | {
+        "body_text": parsed.body_text,
+        "body_html": parsed.body_html,
+        "reply_text": reply_text(parsed.body_text, parsed.body_html, parsed.subject),
+    }
+
+
+def _compact_fields(body: CompactBody, view: Compact) -> Fields:
+    end = view.offset + PAGE_CHARS
+    fields: Fields = {
+        "body_text": body.text[view.offset : end],
+        "body_source": body.source,
+        "preheader": body.preheader,
+        "quoted_chars_removed": body.quoted_chars_removed,
+        "link_count": len(body.links),
+        "image_count": body.image_count,
+        "body_incomplete": body.incomplete,
+        "body_chars": len(body.text),
+        "body_offset": view.offset,
+        "body_next_offset": end if end < len(body.text) else None,
+    }
+    if view.links:
+        numbered = enumerate(body.links, start=1)
+        fields["links"] = [
+            {"n": n, "url": url} for n, url in numbered if view.links == "all" or n in view.links
+        ]
+    return fields

@@ -1,0 +1,170 @@
+"""A real server for a test: mail goes in over SMTP and is read over HTTP."""
+
+import itertools
+import json
+import re
+import smtplib
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from email.message import EmailMessage
+from email.policy import SMTP
+
+import httpx
+
+from postbay.config.settings import Settings
+from postbay.testing.thread import server_in_thread
+
+DOMAIN = "postbay.test"
+_numbers = itertools.count()
+
+
+def mail(body="Hello.", *, html=None, files=(), **headers):
+    """A message's bytes. Keywords become headers (`in_reply_to`, `from_`); None leaves one out."""
+    usual = {
+        "from_": "customer@sender.example",
+        "to": f"support@{DOMAIN}",
+        "subject": "A question",
+        "message_id": f"<{next(_numbers)}.{time.time_ns()}@sender.example>",
+    }
+    message = EmailMessage(SMTP)
+    for name, value in (usual | headers).items():
+        if value is not None:
+            message[name.strip("_").replace("_", "-").title()] = value
+    if body is not None:
+        message.set_content(body)
+    if html is not None:
+        (message.set_content if body is None else message.add_alternative)(html, subtype="html")
+    for filename, content_type, content in files:
+        maintype, subtype = content_type.split("/")
+        message.add_attachment(content, maintype, subtype, filename=filename)
+    return message.as_bytes()
+
+
+def eventually(look, timeout=30):
+    """What `look` returns, once that is true."""
+    deadline = time.monotonic() + timeout
+    while not (found := look()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+    return found
+
+
+class Server:
+    def __init__(self, smtp_addresses, url, key, data_dir):
+        self.smtp_addresses = smtp_addresses
+        self.smtp_address = smtp_addresses[0]
+        self.url = url
+        self.key = key
+        self.data_dir = data_dir
+        self.api = self.client(key)
+
+    def client(self, key):
+        """Paths are relative to /api/v1. A full URL works too."""
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        return httpx.Client(
+            base_url=f"{self.url}/api/v1", headers=headers, timeout=60, verify=False, trust_env=False
+        )
+
+    def send(self, raw, *, to=f"support@{DOMAIN}", mail_from="customer@sender.example"):
+        """Returns the id in the 250. A last line without CRLF gets one, as SMTP requires."""
+        with smtplib.SMTP(*self.smtp_address, local_hostname="client.sender.example", timeout=60) as smtp:
+            smtp.ehlo()
+            smtp.command_encoding = "utf-8"
+            commands = [f"MAIL FROM:<{mail_from}> SMTPUTF8"]
+            commands += [f"RCPT TO:<{address}>" for address in ([to] if isinstance(to, str) else to)]
+            for command in [*commands, "DATA"]:
+                _expect(smtp.docmd(command))
+            stuffed = (b"\r\n" + raw).replace(b"\r\n.", b"\r\n..")[2:]
+            smtp.send(stuffed + (b".\r\n" if raw.endswith(b"\r\n") else b"\r\n.\r\n"))
+            return _expect(smtp.getreply()).split()[-1].decode()
+
+    def get(self, path, **params):
+        response = self.api.get(path, params=params)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def receive(self, raw, **envelope):
+        """Send a message and return the email that it became."""
+        return self.get(f"/emails/{self.send(raw, **envelope)}")
+
+    def ids(self, path="/emails", **params):
+        return [item["id"] for item in self.get(path, **params)["items"]]
+
+    def download(self, path):
+        """The bytes behind the link that `path` gives."""
+        with self.client(None) as anyone:
+            return anyone.get(self.get(path)["url"]).raise_for_status().content
+
+
+def _expect(reply):
+    if reply[0] >= 400:
+        raise smtplib.SMTPResponseException(*reply)
+    return reply[1]
+
+
+def settings_for(data_dir, dns, **overrides):
+    """As a real MX, which trusts no network. A section given here is merged into the usual one."""
+    values = {
+        "data_dir": str(data_dir),
+        "hostname": f"mx.{DOMAIN}",
+        "smtp": {"listen": ["127.0.0.1:0"]},
+        "http": {"listen": "127.0.0.1:0"},
+        "dns": {"nameservers": [dns.address]},
+    }
+    for name, value in overrides.items():
+        values[name] = values.get(name, {}) | value if isinstance(value, dict) else value
+    return values
+
+
+@contextmanager
+def running(data_dir, dns, *, capture=False, **overrides):
+    settings = Settings.model_validate(settings_for(data_dir, dns, **overrides))
+    with server_in_thread(settings, capture=capture) as started:
+        server = Server(started.smtp_addresses, started.url, started.operator_key, data_dir)
+        server.running = started
+        with server.api:
+            yield server
+
+
+def write_config(file, values):
+    def toml(value):
+        if isinstance(value, dict):
+            return "{" + ", ".join(f"{name} = {toml(inner)}" for name, inner in value.items()) + "}"
+        return f"[{', '.join(map(toml, value))}]" if isinstance(value, list) else json.dumps(value)
+
+    file.write_text("".join(f"{name} = {toml(value)}\n" for name, value in values.items()))
+    return file
+
+
+@contextmanager
+def running_process(data_dir, dns, *, command=(sys.executable, "-m", "postbay"), **overrides):
+    """`postbay serve` as a child, for signals and crashes. Adds `process`, `config`, `banner` and `log`."""
+    config = write_config(data_dir.with_suffix(".toml"), settings_for(data_dir, dns, **overrides))
+    with serving([*command, "serve", "--config", config], data_dir) as server:
+        server.config = config
+        yield server
+
+
+@contextmanager
+def serving(command, data_dir, **popen):
+    log = data_dir.with_suffix(".log")
+    with (
+        log.open("ab") as errors,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, text=True, **popen) as process,
+    ):
+        try:
+            banner = ""
+            while "curl" not in banner:
+                line = process.stdout.readline()
+                assert line, log.read_text()
+                banner += line
+            host, port = re.search(r"SMTP +(\S+):(\d+)", banner).groups()
+            key = (data_dir / "admin.key").read_text().strip()
+            server = Server([(host, int(port))], re.search(r"HTTP +(\S+)", banner)[1], key, data_dir)
+            server.process, server.banner, server.log = process, banner, log
+            with server.api:
+                yield server
+        finally:
+            process.terminate()
