@@ -8,13 +8,20 @@ import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
+from functools import partial
+from ipaddress import ip_network
 
+from postbay.accounts.declared import declare_domains, declare_inboxes
+from postbay.accounts.upkeep import keep_accounts
+from postbay.agents.runner import AgentRunner
 from postbay.api.access import Gatekeeper, operator_key
 from postbay.api.app import build_app
 from postbay.api.listener import bind, serve_http
+from postbay.api.mcp.http import mcp_routes
 from postbay.api.services import Services
 from postbay.auth.resolver import Resolver
 from postbay.auth.verifier import Verifier
+from postbay.care.housekeeping import keep_house
 from postbay.config.settings import Settings
 from postbay.config.values import HostPort
 from postbay.errors import StartupError
@@ -22,15 +29,18 @@ from postbay.inbound.intake import Intake
 from postbay.inbound.judge import Judge
 from postbay.inbound.recheck import recheck_worker
 from postbay.inbound.routing import Router
+from postbay.metrics import Metrics
+from postbay.outbound.outbox import Outbox
 from postbay.smtpd.listener import SmtpListener
-from postbay.storage import directory
 from postbay.storage.store import Store, open_store
 from postbay.views.attachments import AttachmentReader
 from postbay.views.links import Links
+from postbay.web.routes import web_routes
 
 log = logging.getLogger(__name__)
 
 _RESTART_SECONDS = 1
+_EVERYWHERE = [ip_network("0.0.0.0/0"), ip_network("::/0")]
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,30 +58,47 @@ async def run_server(settings: Settings, *, capture: bool = False) -> AsyncItera
     async with AsyncExitStack() as stack:
         with _naming_the_fix("http.listen"):
             http_socket = stack.enter_context(bind(settings.http.listen))
-        url = f"http://{reachable(HostPort(*http_socket.getsockname()[:2]))}"
+        url = f"{settings.http.scheme}://{HostPort(*http_socket.getsockname()[:2]).reachable()}"
         store = await stack.enter_async_context(open_store(settings.data_dir, settings.storage))
         stack.enter_context(_sole_server(store))
-        await store.db.write(directory.ensure_domains, settings.domains)
         key = operator_key(settings.admin_key_file)
 
         resolver = Resolver(settings.dns.nameservers or ([] if capture else None))
         stack.push_async_callback(resolver.close)
-        judge = Judge(Verifier(resolver), settings.smtp.trusted_networks)
-        intake = Intake(store, Router(store.db, any_domain=capture), judge)
+        judge = Judge(Verifier(resolver), _EVERYWHERE if capture else settings.smtp.trusted_networks)
+        metrics, links = Metrics(), Links(store.secret)
+        intake = Intake(store, Router(store.db, any_domain=capture), judge, metrics)
+        outbox = Outbox(settings, store, intake, resolver, capture=capture)
+        public_url = str(settings.http.public_url or url).rstrip("/")
+        agents = AgentRunner(settings, store, resolver, links, outbox, public_url)
         services = Services(
             settings=settings,
             store=store,
             resolver=resolver,
-            gatekeeper=Gatekeeper(store.db, key),
-            links=Links(store.secret),
+            gatekeeper=Gatekeeper(settings, store.db, key),
+            links=links,
             attachments=AttachmentReader(store.reader),
+            outbox=outbox,
+            agents=agents,
+            metrics=metrics,
         )
+        await declare_domains(settings, store)
+        await agents.declare()
+        await declare_inboxes(settings, store)
 
         await stack.enter_async_context(_in_background(store.indexer.run))
         stack.push_async_callback(intake.close)
-        await stack.enter_async_context(_in_background(recheck_worker(store, judge).run))
+        for run in (
+            recheck_worker(store, judge).run,
+            outbox.run,
+            agents.run,
+            partial(keep_accounts, settings, store, resolver),
+            partial(keep_house, settings, store),
+        ):
+            await stack.enter_async_context(_in_background(run))
 
-        await stack.enter_async_context(serve_http(build_app(services), http_socket))
+        routes = [*await stack.enter_async_context(mcp_routes(services)), *web_routes(services)]
+        await stack.enter_async_context(serve_http(build_app(services, routes), http_socket, settings))
         stack.callback(store.db.wakeups.close)
         smtp = SmtpListener(
             intake,
@@ -85,11 +112,6 @@ async def run_server(settings: Settings, *, capture: bool = False) -> AsyncItera
             await smtp.start()
         stack.push_async_callback(smtp.stop)
         yield RunningServer(smtp.addresses, url, key, services, smtp)
-
-
-def reachable(address: HostPort) -> HostPort:
-    """Where a program on this machine finds a listener."""
-    return address._replace(host={"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address.host, address.host))
 
 
 @contextmanager
@@ -131,7 +153,7 @@ async def _in_background(run: Callable[[], Awaitable[None]]) -> AsyncIterator[No
             try:
                 await run()
             except Exception:
-                log.exception("%s failed and will start again", run.__qualname__)
+                log.exception("A background task failed and will start again")
             await asyncio.sleep(_RESTART_SECONDS)
 
     task = asyncio.create_task(keep_running())

@@ -7,6 +7,7 @@ import secrets
 from dataclasses import dataclass
 from pathlib import Path
 
+from postbay.config.settings import Settings
 from postbay.errors import RequestError, not_found
 from postbay.storage import directory
 from postbay.storage.database import Database
@@ -46,7 +47,7 @@ def operator_key(file: Path) -> str:
 
 
 class Gatekeeper:
-    def __init__(self, db: Database, operator_key: str) -> None:
+    def __init__(self, settings: Settings, db: Database, operator_key: str) -> None:
         self._db = db
         self._operator_hash = key_hash(operator_key)
         self._workspaces: TopicCache[Workspace | None] = TopicCache(db.wakeups, directory.TOPIC)

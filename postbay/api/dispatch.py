@@ -1,6 +1,7 @@
 """The one path from any interface to a handler: permission, validation, and errors that are safe to show."""
 
 import logging
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
@@ -19,6 +20,17 @@ _FAULTS_SHOWN = 5
 
 async def dispatch(operation: Operation, call: Call, values: Mapping[str, object]) -> View | None:
     """Raises nothing but RequestError."""
+    started, status = time.monotonic(), operation.status
+    try:
+        return await _run(operation, call, values)
+    except RequestError as error:
+        status = error.status
+        raise
+    finally:
+        call.services.metrics.operation_done(operation.name, status, time.monotonic() - started)
+
+
+async def _run(operation: Operation, call: Call, values: Mapping[str, object]) -> View | None:
     if not call.caller.may(operation.permission):
         raise RequestError(403, "forbidden", f"This key lacks the permission {operation.permission}.")
     arguments = _validate(operation, values)

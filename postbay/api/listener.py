@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 import uvicorn
 from starlette.types import ASGIApp
 
+from postbay.config.settings import Settings
 from postbay.config.values import HostPort
 
 _SHUTDOWN_SECONDS = 5
@@ -23,7 +24,7 @@ def bind(address: HostPort) -> socket.socket:
 
 
 @asynccontextmanager
-async def serve_http(app: ASGIApp, listening: socket.socket) -> AsyncIterator[None]:
+async def serve_http(app: ASGIApp, listening: socket.socket, settings: Settings) -> AsyncIterator[None]:
     config = uvicorn.Config(
         app,
         http="httptools",

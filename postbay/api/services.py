@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
+from postbay.agents.runner import AgentRunner
 from postbay.api.access import Gatekeeper
 from postbay.auth.resolver import Resolver
 from postbay.config.settings import Settings
+from postbay.metrics import Metrics
+from postbay.outbound.outbox import Outbox
 from postbay.storage.store import Store
 from postbay.views.attachments import AttachmentReader
 from postbay.views.links import Links
@@ -18,3 +21,6 @@ class Services:
     gatekeeper: Gatekeeper
     links: Links
     attachments: AttachmentReader
+    outbox: Outbox
+    agents: AgentRunner
+    metrics: Metrics

@@ -12,22 +12,22 @@ import uvloop
 from postbay import __version__
 from postbay.config.settings import Settings
 from postbay.logs import configure_logging
-from postbay.server import RunningServer, reachable, run_server
+from postbay.server import RunningServer, run_server
 
 
-def serve_until_stopped(settings: Settings) -> None:
+def serve_until_stopped(settings: Settings, *, capture: bool) -> None:
     os.umask(0o077)
     configure_logging()
     # The database's threads need the interpreter only briefly, but often.
     sys.setswitchinterval(0.001)
-    uvloop.run(_serve(settings))
+    uvloop.run(_serve(settings, capture))
 
 
-async def _serve(settings: Settings) -> None:
+async def _serve(settings: Settings, capture: bool) -> None:
     stopping = asyncio.Event()
     for signal_number in signal.SIGTERM, signal.SIGINT:
         asyncio.get_running_loop().add_signal_handler(signal_number, stopping.set)
-    async with run_server(settings) as server:
+    async with run_server(settings, capture=capture) as server:
         gc.freeze()
         gc.set_threshold(20_000)
         print(_first_steps(settings, server), flush=True)
@@ -37,7 +37,7 @@ async def _serve(settings: Settings) -> None:
 def _first_steps(settings: Settings, server: RunningServer) -> str:
     domain = settings.domains[0] if settings.domains else "YOUR-DOMAIN"
     key = f"$(cat {shlex.quote(str(settings.admin_key_file))})"
-    smtp = shlex.quote(str(reachable(server.smtp_addresses[0])))
+    smtp = shlex.quote(str(server.smtp_addresses[0].reachable()))
     return f"""Postbay {__version__} is receiving mail for {", ".join(settings.domains) or "no domain yet"}
   SMTP  {", ".join(map(str, server.smtp_addresses))}
   HTTP  {server.url}

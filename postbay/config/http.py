@@ -10,3 +10,7 @@ class HttpSettings(Section):
     """Address of the API and the web inbox."""
     public_url: HttpUrl | None = None
     """Where others reach this server. Unset: links use the request's host, or `listen` in a webhook."""
+
+    @property
+    def scheme(self) -> str:
+        return "http"

@@ -10,8 +10,14 @@ from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from postbay.config.agents import AgentsSettings
+from postbay.config.api import ApiSettings
 from postbay.config.dns import DnsSettings
+from postbay.config.events import EventsSettings
 from postbay.config.http import HttpSettings
+from postbay.config.inboxes import InboxSettings
+from postbay.config.log import LogSettings
+from postbay.config.outbound import OutboundSettings
+from postbay.config.retention import RetentionSettings
 from postbay.config.smtp import SmtpSettings, TlsSettings
 from postbay.config.storage import StorageSettings
 from postbay.config.values import DomainName, Listed, Section
@@ -34,7 +40,14 @@ class Settings(Section):
     http: HttpSettings = HttpSettings()
     dns: DnsSettings = DnsSettings()
     agents: AgentsSettings = AgentsSettings()
+    outbound: OutboundSettings = OutboundSettings()
     storage: StorageSettings = StorageSettings()
+    retention: RetentionSettings = RetentionSettings()
+    api: ApiSettings = ApiSettings()
+    events: EventsSettings = EventsSettings()
+    log: LogSettings = LogSettings()
+    inboxes: list[InboxSettings] = []
+    """Inboxes to make, or bring up to date, at start."""
 
     @property
     def admin_key_file(self) -> Path:

@@ -13,6 +13,7 @@ from postbay.inbound.policy import Case, decide, stored_policy
 from postbay.inbound.refusals import RefusalLog
 from postbay.inbound.routing import Router
 from postbay.mail.domains import address_key
+from postbay.metrics import Metrics
 from postbay.storage import directory
 from postbay.storage.messages import StoredEnvelope
 from postbay.storage.spool import Spool
@@ -22,12 +23,13 @@ log = logging.getLogger(__name__)
 
 
 class Intake:
-    def __init__(self, store: Store, router: Router, judge: Judge) -> None:
+    def __init__(self, store: Store, router: Router, judge: Judge, metrics: Metrics) -> None:
         self.contents = ContentReader()
         self._store = store
         self._router = router
         self._judge = judge
-        self._refusals = RefusalLog(store.db, router)
+        self._metrics = metrics
+        self._refusals = RefusalLog(store.db, router, metrics)
         self._in_flight: set[asyncio.Task[list[str]]] = set()
         self.note_refusal = self._refusals.note
 
@@ -86,6 +88,11 @@ class Intake:
         finally:
             spool.discard()
         _log_receipt(envelope, case, receipt)
+        statuses, seconds = (
+            [message.status for message in receipt.new],
+            (clock.now() - received_at) / clock.SECOND,
+        )
+        self._metrics.message_received(case.verdict, statuses, spool.size, seconds)
         return [message.id for message in receipt.messages]
 
 

@@ -8,6 +8,7 @@ from postbay.errors import StorageUnavailable
 from postbay.inbound.envelope import Envelope
 from postbay.inbound.routing import Router
 from postbay.logs import printable
+from postbay.metrics import Metrics
 from postbay.storage import events
 from postbay.storage.database import Database
 from postbay.storage.transaction import Transaction
@@ -21,9 +22,10 @@ _Refusal = tuple[_Owners, dict[str, object]]
 
 
 class RefusalLog:
-    def __init__(self, db: Database, router: Router) -> None:
+    def __init__(self, db: Database, router: Router, metrics: Metrics) -> None:
         self._db = db
         self._router = router
+        self._metrics = metrics
         self._writing: set[asyncio.Task[None]] = set()
 
     def note(
@@ -34,6 +36,7 @@ class RefusalLog:
             "refused %s from=<%s> to=<%s> client=%s reply=%r: %s",
             *(reason, envelope.mail_from, ">,<".join(recipients), envelope.client_ip, reply, detail),
         )
+        self._metrics.smtp_refused(reason)
         if len(self._writing) >= _MAX_UNWRITTEN:
             return
         facts = {

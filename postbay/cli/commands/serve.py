@@ -9,9 +9,14 @@ from postbay.cli.options import config_option
 
 @click.command()
 @config_option
-def serve(config_file: Path | None) -> None:
+@click.option(
+    "--capture",
+    is_flag=True,
+    help="For testing an application: accept any recipient and any AUTH, trust every client, send nothing out.",
+)
+def serve(config_file: Path | None, capture: bool) -> None:
     """Run the server: SMTP, HTTP and workers."""
     from postbay.cli.serving import serve_until_stopped
     from postbay.config.settings import load_settings
 
-    serve_until_stopped(load_settings(config_file))
+    serve_until_stopped(load_settings(config_file), capture=capture)

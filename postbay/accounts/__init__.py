@@ -1,0 +1,1 @@
+"""Workspaces, domains and inboxes: setting them up and keeping them in order."""

@@ -1,0 +1,1 @@
+"""Hands approved mail to its agent: webhook, pull or function."""

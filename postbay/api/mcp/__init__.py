@@ -1,0 +1,1 @@
+"""The operation table as MCP tools."""

@@ -1,0 +1,1 @@
+"""Commands that are not operations. Every click command in these modules is offered."""

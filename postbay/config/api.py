@@ -1,0 +1,7 @@
+"""The [api] section."""
+
+from postbay.config.values import Section
+
+
+class ApiSettings(Section):
+    pass

@@ -1,0 +1,7 @@
+"""The [events] section."""
+
+from postbay.config.values import Section
+
+
+class EventsSettings(Section):
+    pass

@@ -1,0 +1,7 @@
+"""The [[inboxes]] tables."""
+
+from postbay.config.values import Section
+
+
+class InboxSettings(Section):
+    address: str

@@ -1,0 +1,7 @@
+"""The [outbound] section."""
+
+from postbay.config.values import Section
+
+
+class OutboundSettings(Section):
+    pass

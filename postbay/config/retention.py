@@ -1,0 +1,7 @@
+"""The [retention] section."""
+
+from postbay.config.values import Section
+
+
+class RetentionSettings(Section):
+    pass

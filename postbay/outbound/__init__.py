@@ -1,0 +1,1 @@
+"""Sending: compose, gates, sign, deliver."""

@@ -1,0 +1,7 @@
+from starlette.routing import BaseRoute
+
+from postbay.api.services import Services
+
+
+def web_routes(services: Services) -> list[BaseRoute]:
+    return []
