@@ -27,6 +27,8 @@ def json_text(value: object) -> str:
 class Transaction(ABC):
     """Code that is given one awaits nothing but it: SQLite runs that code whole in its own thread."""
 
+    skip_locked = ""  # ends a SELECT that claims rows, on a database that locks them one by one
+
     def __init__(self) -> None:
         self.topics: set[str] = set()
         self.counter = 0
