@@ -1,0 +1,80 @@
+"""A client for the server on this machine, found through its configuration."""
+
+import re
+import ssl
+from contextlib import suppress
+from ipaddress import ip_address
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from postbay.client.client import Client
+from postbay.client.errors import PostbayError
+from postbay.client.transport import check_url
+from postbay.config.files import ADMIN_KEY_FILE, ApiAddress, announced, find_data_dir
+
+_FIRST_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
+
+
+def connect(
+    config_file: Path | str | None = None,
+    url: str | None = None,
+    key: str | None = None,
+    workspace: str | None = None,
+) -> Client:
+    """What is left out is the local server's: its URL, its admin key, and trust in its certificate."""
+    if url:
+        check_url(url)
+    if url and key and not (url.startswith("https:") and _is_loopback(url)):
+        return Client(url, key, workspace=workspace)
+    file = Path(config_file) if config_file else None
+    data_dir = find_data_dir(file)
+    local = announced(data_dir) or _configured(file)
+    url = url or local.url
+    if url.rstrip("/") != local.url and not _is_loopback(url):
+        raise PostbayError("Give a key with this URL: the admin key is sent only to this machine.")
+    tls = _trusting_only(Path(local.certificate)) if local.certificate else None
+    return Client(url, key or _admin_key(data_dir / ADMIN_KEY_FILE), workspace=workspace, tls=tls)
+
+
+def _is_loopback(url: str) -> bool:
+    with suppress(ValueError):
+        host = urlsplit(url).hostname or ""
+        return host == "localhost" or ip_address(host).is_loopback
+    return False
+
+
+def _configured(file: Path | None) -> ApiAddress:
+    """The slow way, for when the server is down or its data directory is another user's."""
+    from postbay.config.settings import load_settings
+
+    settings = load_settings(file)
+    return ApiAddress(f"{settings.http.scheme}://{settings.http.listen.reachable()}", None)
+
+
+def _trusting_only(file: Path) -> ssl.SSLContext | None:
+    """None, which leaves it to the system's authorities, when this user cannot read the file."""
+    try:
+        own = _FIRST_CERTIFICATE.search(file.read_text(encoding="latin-1"))
+    except OSError:
+        return None
+    if not own:
+        return None
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False  # it names the public host, and we come by the local address
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # the certificate itself, not its issuer
+    context.load_verify_locations(cadata=own[0])
+    return context
+
+
+def _admin_key(file: Path) -> str:
+    try:
+        return file.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        fix = (
+            "`postbay serve` writes it at first start. Name that server's file with --config"
+            if isinstance(error, FileNotFoundError)
+            else "Run this as the server's user"
+        )
+        raise PostbayError(
+            f"Cannot read the admin key, {file}: {error.strerror}. {fix}, or give --key or POSTBAY_KEY."
+        ) from None
