@@ -11,6 +11,7 @@ from time import monotonic
 
 from aiosmtpd.proxy_protocol import V2_CMD, get_proxy
 
+from postbay.auth.resolver import MAX_LOOKUPS
 from postbay.config.smtp import SmtpSettings
 from postbay.smtpd.client import Client
 from postbay.smtpd.replies import Rejection, Reply
@@ -23,7 +24,8 @@ Address = IPv4Address | IPv6Address
 PROXY_HEADER_SECONDS = 10
 ABANDONED_AFTER_SECONDS = 10
 _FILES_PER_CONNECTION = 2  # its socket, and the spool of a large message
-_OTHER_FILES = 512  # the store, HTTP, DNS
+_OTHER_FILES = 512  # the store, HTTP
+_DNS_FILES = 4 * MAX_LOOKUPS  # sockets of unanswered look-ups, which never take more than half of the limit
 
 
 def normal_address(text: str) -> Address:
@@ -47,7 +49,8 @@ async def proxied_address(wire: Wire, proxy: Address) -> Address:
 
 def make_room_for_connections(wanted: int) -> int:
     """Raise the limit on open files, and return how many connections it allows."""
-    needed = wanted * _FILES_PER_CONNECTION + _OTHER_FILES
+    for_mail = wanted * _FILES_PER_CONNECTION + _OTHER_FILES
+    needed = for_mail + min(for_mail, _DNS_FILES)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if soft == resource.RLIM_INFINITY or soft >= needed:
         return wanted
@@ -55,7 +58,8 @@ def make_room_for_connections(wanted: int) -> int:
         raised = needed if hard == resource.RLIM_INFINITY else min(needed, hard)
         resource.setrlimit(resource.RLIMIT_NOFILE, (raised, hard))
         soft = raised
-    allowed = min(wanted, max(soft - _OTHER_FILES, soft // 2) // _FILES_PER_CONNECTION)
+    left = soft - min(soft // 2, _DNS_FILES)
+    allowed = min(wanted, max(left - _OTHER_FILES, left // 2) // _FILES_PER_CONNECTION)
     if allowed < wanted:
         log.warning(
             "Serving %d SMTP connections at most: smtp.max_connections needs %d open files, and the "

@@ -1,18 +1,17 @@
-from dataclasses import asdict
-
 import pytest
-
-from postbay.mail.attachments import attachment_chunks
-from postbay.mail.parse import parse
 
 
 @pytest.fixture
-def receive():
-    """Takes a message; gives its reading, under the API's names, and its attachments' bytes."""
+def receive(shared_server):
+    """Sends a message over SMTP. Gives its email and its attachments' bytes, both read over HTTP."""
 
-    async def read(raw, sender="customer@example.org"):
-        mail = parse(raw)
-        email = asdict(mail) | {"from": asdict(mail.authors[0]) if mail.authors else None}
-        return email, [b"".join(attachment_chunks(raw, each)) for each in mail.attachments]
+    def fetch(path):
+        return shared_server.api.get(shared_server.get(path)["url"]).raise_for_status().content
 
-    return read
+    def send_and_read(raw, sender="customer@example.org"):
+        email = shared_server.receive(raw, mail_from=sender)
+        path = f"/emails/{email['id']}"
+        assert fetch(f"{path}/eml") == raw
+        return email, [fetch(f"{path}/attachments/{each['part_index']}") for each in email["attachments"]]
+
+    return send_and_read

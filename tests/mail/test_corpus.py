@@ -24,20 +24,20 @@ def words(text):
     return (text or "").split()
 
 
-async def test_every_message_is_readable(receive):
+def test_every_message_is_readable(receive):
     paths = [*MIME.rglob("*.eml"), *BOUNCES.rglob("*.eml"), *CORPUS.glob("[mb]*/mimekit/*.txt")]
     assert len(paths) == 241
     for path in paths:
-        email, _ = await receive(on_the_wire(path))
+        email, _ = receive(on_the_wire(path))
         assert email["parse_status"] != "failed", path
         assert "internal error" not in str(email["parse_warnings"]), path
 
 
-async def test_mikel_mails_subjects_texts_and_file_names_agree(receive):
+def test_mikel_mails_subjects_texts_and_file_names_agree(receive):
     cases = json.loads((MIME / "mikel-mail/expected.json").read_bytes())["cases"]
     assert len(cases) == 17
     for name, expected in cases.items():
-        email, _ = await receive(on_the_wire(MIME / "mikel-mail" / name))
+        email, _ = receive(on_the_wire(MIME / "mikel-mail" / name))
         filenames = [each["filename"] for each in email["attachments"]]
         assert email["subject"] == expected.get("subject", email["subject"]), name
         assert words(email["body_text"]) == words(expected.get("text", email["body_text"])), name
@@ -64,20 +64,20 @@ def agrees_with_stalwart(email, files, expected):
     )
 
 
-async def test_stalwarts_subjects_bodies_and_attachments_agree(receive):
+def test_stalwarts_subjects_bodies_and_attachments_agree(receive):
     paths = list((MIME / "stalwart-mail-parser").rglob("*.eml"))
     assert len(paths) == 30
     differing = set()
     for path in paths:
-        email, files = await receive(on_the_wire(path))
+        email, files = receive(on_the_wire(path))
         if not agrees_with_stalwart(email, files, json.loads(path.with_suffix(".crlf.json").read_bytes())):
             differing.add(f"{path.parent.name}/{path.stem}")
     assert differing == STALWART_EXCEPTIONS
 
 
-async def test_real_winmail_dat_gives_its_files_and_text(receive):
+def test_real_winmail_dat_gives_its_files_and_text(receive):
     folder = MIME / "mimekit-tnef"
-    email, files = await receive(tnef_mail((folder / "attachments.tnef").read_bytes()))
+    email, files = receive(tnef_mail((folder / "attachments.tnef").read_bytes()))
     assert [each["filename"] for each in email["attachments"]] == [
         "zappa_av1.jpg",
         "bookmark.htm",
@@ -87,18 +87,18 @@ async def test_real_winmail_dat_gives_its_files_and_text(receive):
     assert files[1] == crlf((folder / "attachments/bookmark.htm").read_bytes())
     assert words(email["body_text"])[0] in (folder / "attachments/message.rtf").read_text()
 
-    email, files = await receive(tnef_mail((folder / "winmail.tnef").read_bytes()))
+    email, files = receive(tnef_mail((folder / "winmail.tnef").read_bytes()))
     assert files[:2] == [(folder / f"winmail/Untitled Attachment.{n}").read_bytes()[16:] for n in (1, 2)]
     assert words(email["body_text"])[0] in (folder / "winmail/message.rtf").read_text()
 
 
-async def test_bounces_give_their_recipients_and_classes(receive):
+def test_bounces_give_their_recipients_and_classes(receive):
     cases = json.loads((BOUNCES / "sisimai/expected.json").read_bytes())["cases"]
     assert len(cases) == 80
     missed, other_hardness = set(), set()
     for name, expected in cases.items():
         path = BOUNCES / "sisimai" / name
-        email, _ = await receive(on_the_wire(path))
+        email, _ = receive(on_the_wire(path))
         if not expected:
             assert email["automated"] is None, name
         elif expected[0]["reason"] == "vacation":
@@ -117,19 +117,19 @@ async def test_bounces_give_their_recipients_and_classes(receive):
     assert (missed, other_hardness) == (MISSED_BOUNCES, HARD_TO_US)
 
 
-async def test_mimekits_delivery_reports_give_what_their_fields_say(receive):
+def test_mimekits_delivery_reports_give_what_their_fields_say(receive):
     paths = list((BOUNCES / "mimekit").glob("delivery-status*.txt"))
     assert len(paths) == 4
     for path in paths:
-        email, files = await receive(on_the_wire(path))
+        email, files = receive(on_the_wire(path))
         [failed] = email["bounce"]
         lines = b"".join(files).decode("latin-1").lower().splitlines()
         assert any("-recipient:" in line and failed["recipient"] in line for line in lines), path
         assert (email["automated"], failed["status"][0]) == ("bounce", "5"), path
 
 
-async def test_a_report_that_a_gateway_mangled_is_read_from_its_prose(receive):
-    email, _ = await receive(on_the_wire(BOUNCES / "mimekit/bounce.txt"))
+def test_a_report_that_a_gateway_mangled_is_read_from_its_prose(receive):
+    email, _ = receive(on_the_wire(BOUNCES / "mimekit/bounce.txt"))
     [failed] = email["bounce"]
     assert (failed["status"], failed["hard"]) == ("5.1.1", True)
     assert f"<{failed['recipient']}>: Recipient address rejected" in failed["diagnostic"]

@@ -3,8 +3,7 @@ import re
 
 import pytest
 
-from postbay.mail.parse import parse
-from postbay.mail.reading.reply import reply_text
+from tests.mail.samples import crlf
 from tests.support.corpus import CORPUS
 
 pytestmark = pytest.mark.external
@@ -31,11 +30,10 @@ def after(expected, text):
     return text[match.end() :] if match else None
 
 
-def test_public_replies_are_mostly_exact_and_keep_their_text():
+def test_public_replies_are_mostly_exact_and_keep_their_text(shared_server):
     rests = {}
     for number, (name, raw, expected) in enumerate(cases()):
-        mail = parse(raw)
-        rests[number, name] = after(expected, reply_text(mail.body_text, mail.body_html, mail.subject) or "")
+        rests[number, name] = after(expected, shared_server.receive(crlf(raw))["reply_text"] or "")
     lost = [name for name, rest in rests.items() if rest is None]
     inexact = [
         name for name, rest in rests.items() if rest and (HISTORY.search(rest) or not SIGNATURE.match(rest))
