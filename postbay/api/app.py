@@ -13,6 +13,7 @@ from starlette.routing import BaseRoute, Route
 from postbay.api import downloads, health, openapi, rest
 from postbay.api.services import Services
 from postbay.api.table import OPERATIONS
+from postbay.config.settings import Settings
 from postbay.errors import RequestError
 
 _HTTP_ERRORS = {
@@ -32,6 +33,11 @@ async def _show_error(_: Request, error: Exception) -> Response:
     return response
 
 
+def max_request_bytes(settings: Settings) -> int:
+    """A message to send arrives as JSON, with its files in base64."""
+    return int(settings.smtp.max_message_size * 1.5) + 1_000_000
+
+
 def build_app(services: Services, more_routes: Sequence[BaseRoute] = ()) -> Starlette:
     operations = list(OPERATIONS.values())
     description = cache(lambda: to_json(openapi.document(operations)))
@@ -48,6 +54,5 @@ def build_app(services: Services, more_routes: Sequence[BaseRoute] = ()) -> Star
             *more_routes,
         ],
         exception_handlers={RequestError: _show_error, HTTPException: _show_error},
-        # A message to send arrives as JSON, with its files in base64.
-        max_body_size=int(services.settings.smtp.max_message_size * 1.5) + 1_000_000,
+        max_body_size=max_request_bytes(services.settings),
     )

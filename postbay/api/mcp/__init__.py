@@ -1,1 +1,1 @@
-"""The operation table as MCP tools."""
+"""The operation table as MCP tools. Only `tools` imports the SDK, which is slow to load and large."""

@@ -1,0 +1,138 @@
+"""Each operation as a tool, on the SDK's low-level server."""
+
+import base64
+import logging
+import re
+from typing import Any
+
+import mcp_types as types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.shared.exceptions import MCPError
+from pydantic_core import to_json
+from starlette.requests import Request
+
+from postbay import __version__
+from postbay.api.dispatch import dispatch
+from postbay.api.mcp.instructions import INSTRUCTIONS
+from postbay.api.mcp.results import CUT_NOTICE, UNTRUSTED_FIELD, UNTRUSTED_NOTICE, bounded
+from postbay.api.mcp.schemas import Json, input_schema, output_schema
+from postbay.api.operation import Call, Operation
+from postbay.api.operations.attachments import AttachmentContent
+from postbay.api.table import OPERATIONS
+from postbay.errors import RequestError
+from postbay.views.base import View
+
+Context = ServerRequestContext[Any, Request]
+
+_ADDING_VERBS = {"create", "send", "reply", "claim", "approve", "verify"}
+_FIELDS_FROM_OUTSIDE = (b'"subject":', b'"filename":', b'"data":')
+# The formats that models can look at. Senders mislabel pictures, and a model's API refuses a wrong label.
+_PICTURE_STARTS = {
+    "image/png": rb"\x89PNG",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8",
+    "image/webp": rb"RIFF....WEBP",
+}
+
+
+class _Done(View):
+    done: bool
+
+
+def session_manager(*, full: bool, max_request_bytes: int) -> StreamableHTTPSessionManager:
+    """Stateless, so that any node can answer any request. The caller checks Host, Origin and the key."""
+    logging.getLogger("mcp").setLevel(logging.WARNING)  # at INFO it logs a line for every request
+    tools = _Tools(full=full)
+    server = Server(
+        "postbay",
+        version=__version__,
+        instructions=INSTRUCTIONS,
+        on_list_tools=tools.list,
+        on_call_tool=tools.call,
+        get_tool_input_schema=lambda _: None,  # no argument travels in a header
+    )
+    return StreamableHTTPSessionManager(
+        server, stateless=True, json_response=True, max_request_body_size=max_request_bytes
+    )
+
+
+class _Tools:
+    def __init__(self, *, full: bool) -> None:
+        offered = [one for one in OPERATIONS.values() if full or one.everyday]
+        self._outside = {one.name for one in offered if _holds_outside_text(one)}
+        self._tools = {one.name: _tool(one, full, one.name in self._outside) for one in offered}
+
+    async def list(self, context: Context, _: types.PaginatedRequestParams | None) -> types.ListToolsResult:
+        may = _call_of(context).caller.may
+        return types.ListToolsResult(
+            tools=[tool for name, tool in self._tools.items() if may(OPERATIONS[name].permission)]
+        )
+
+    async def call(self, context: Context, request: types.CallToolRequestParams) -> types.CallToolResult:
+        if request.name not in self._tools:
+            fix = (
+                "It is at /mcp/full, or `postbay mcp --full`."
+                if request.name in OPERATIONS
+                else "List the tools."
+            )
+            raise MCPError(types.INVALID_PARAMS, f"There is no tool {request.name[:100]!r} here. {fix}")
+        try:
+            result = await dispatch(OPERATIONS[request.name], _call_of(context), request.arguments or {})
+        except RequestError as error:
+            explained = {"code": error.code, "message": error.message, **error.extra}
+            return types.CallToolResult(content=[_text({"error": explained})], is_error=True)
+        notice = {UNTRUSTED_FIELD: UNTRUSTED_NOTICE} if request.name in self._outside else {}
+        data, blocks = _presented(result or _Done(done=True))
+        return types.CallToolResult(content=[_text(notice | data), *blocks], structured_content=notice | data)
+
+
+def _call_of(context: Context) -> Call:
+    assert context.request is not None
+    call: Call = context.request.state.call
+    return call
+
+
+def _holds_outside_text(operation: Operation) -> bool:
+    schema = to_json(output_schema(operation.result or _Done, None))
+    return any(field in schema for field in _FIELDS_FROM_OUTSIDE)
+
+
+def _tool(operation: Operation, full: bool, holds_outside_text: bool) -> types.Tool:
+    inputs = input_schema(operation.arguments.model_json_schema())
+    inputs["properties"].pop("view", None)  # `full` does the same
+    outputs = output_schema(operation.result or _Done, None if full else 0)
+    if holds_outside_text:
+        outputs["properties"][UNTRUSTED_FIELD] = {"type": "string"}
+    reads = operation.method == "GET"
+    return types.Tool(
+        name=operation.name,
+        description=" ".join(operation.description.split()),
+        input_schema=inputs,
+        output_schema=outputs,
+        annotations=types.ToolAnnotations(
+            read_only_hint=reads,
+            destructive_hint=not reads and operation.name.rpartition("_")[2] not in _ADDING_VERBS,
+        ),
+    )
+
+
+def _presented(result: View) -> tuple[Json, list[types.ContentBlock]]:
+    """The structured result, and the blocks that follow its text."""
+    data = result.as_data()
+    if not isinstance(result, AttachmentContent):
+        short = bounded(data)
+        return short, [] if short == data else [types.TextContent(text=CUT_NOTICE)]
+    # An attachment is bounded by the arguments that asked for it.
+    start = base64.b64decode(data.get("content_base64", "")[:16])
+    media_type = next((name for name, sign in _PICTURE_STARTS.items() if re.match(sign, start, re.S)), None)
+    if media_type is None:
+        return data, []
+    del data["format"]
+    picture = types.ImageContent(data=data.pop("content_base64"), mime_type=media_type)
+    return data | {"note": "The picture is in this result's image block."}, [picture]
+
+
+def _text(data: Json) -> types.TextContent:
+    return types.TextContent(text=to_json(data).decode())
