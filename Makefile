@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+export PATH := $(PATH):$(CURDIR)/.programs/bin
 
-.PHONY: run install check test test-all bench lock
+.PHONY: run install check test test-all bench generate lock
 
 run: $(VENV)/.runtime
 	@$(BIN)/postbay serve --config config.toml
@@ -23,6 +24,9 @@ test-all: install
 
 bench: install
 	$(BIN)/python -m bench $(ARGS)
+
+generate: install
+	$(BIN)/python -m tools.generate
 
 # Pins every version again after a change to pyproject.toml. Needs uv.
 lock:

@@ -1,9 +1,7 @@
 """The whole configuration, from a TOML file and the environment."""
 
 import difflib
-import tomllib
 from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -13,6 +11,7 @@ from postbay.config.agents import AgentsSettings
 from postbay.config.api import ApiSettings
 from postbay.config.dns import DnsSettings
 from postbay.config.events import EventsSettings
+from postbay.config.files import ADMIN_KEY_FILE, DATA_DIR, ENV_PREFIX, beside, find_config, read_config
 from postbay.config.http import HttpSettings
 from postbay.config.inboxes import InboxSettings
 from postbay.config.log import LogSettings
@@ -23,7 +22,6 @@ from postbay.config.storage import StorageSettings
 from postbay.config.values import DomainName, Listed, Section
 from postbay.errors import StartupError
 
-USUAL_FILES = (Path("config.toml"), Path("/etc/postbay/config.toml"))
 _LOOPBACK = ["127.0.0.0/8", "::1"]
 LOCAL_VALUES = {"smtp": {"trusted_networks": _LOOPBACK}, "agents": {"allow_networks": _LOOPBACK}}
 
@@ -31,7 +29,7 @@ LOCAL_VALUES = {"smtp": {"trusted_networks": _LOOPBACK}, "agents": {"allow_netwo
 class Settings(Section):
     hostname: DomainName = "localhost"
     """The name this server greets with: the host that your MX record names."""
-    data_dir: Path = Path("data")
+    data_dir: Path = DATA_DIR
     """Where mail and keys are kept, relative to the configuration file."""
     domains: Listed[DomainName] = ["postbay.test"]
     """Made at start if missing, each with the catch-all inbox `*@domain`."""
@@ -51,11 +49,11 @@ class Settings(Section):
 
     @property
     def admin_key_file(self) -> Path:
-        return self.data_dir / "admin.key"
+        return self.data_dir / ADMIN_KEY_FILE
 
 
 class _SettingsWithEnvironment(BaseSettings, Settings):
-    model_config = SettingsConfigDict(env_prefix="POSTBAY_", env_nested_delimiter="__")
+    model_config = SettingsConfigDict(env_prefix=ENV_PREFIX, env_nested_delimiter="__")
 
     @classmethod
     def settings_customise_sources(
@@ -70,8 +68,8 @@ class _SettingsWithEnvironment(BaseSettings, Settings):
 
 
 def load_settings(file: Path | None) -> Settings:
-    file = file or next((usual for usual in USUAL_FILES if usual.exists()), None)
-    values = _read(file) if file else LOCAL_VALUES
+    file = find_config(file)
+    values = read_config(file) if file else LOCAL_VALUES
     try:
         settings = _SettingsWithEnvironment(**values)
     except ValidationError as error:
@@ -80,22 +78,10 @@ def load_settings(file: Path | None) -> Settings:
         raise StartupError(f"Fix these settings, in {place}the POSTBAY_ variables:{faults}") from None
     except SettingsError as error:
         raise StartupError(f"Fix the POSTBAY_ variables: {error}") from None
-    base = file.absolute().parent if file else Path.cwd()
-    settings.data_dir = base / settings.data_dir.expanduser()
+    settings.data_dir = beside(file, settings.data_dir)
     if settings.tls.cert and settings.tls.key:
-        settings.tls.cert, settings.tls.key = base / settings.tls.cert, base / settings.tls.key
+        settings.tls.cert, settings.tls.key = beside(file, settings.tls.cert), beside(file, settings.tls.key)
     return settings
-
-
-def _read(file: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise StartupError(f"Cannot read {file}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise StartupError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise StartupError(f"{file} is not valid TOML: {error}.") from None
 
 
 def _explain(fault: ErrorDetails) -> str:

@@ -14,7 +14,7 @@ from postbay.storage.transaction import Transaction, marks
 
 MAX_RANKED = 10_000
 MAX_COUNTED = 100_000
-_FEW = 2000
+FEW = 2000  # so few rows can be fetched whole and sorted
 _MAX_SCOPE_WORDS = 50
 _FACETS = ("status", "inbox_id", "sender", "sender_verified", "has_attachment")
 
@@ -82,7 +82,7 @@ def without_text(index: TextIndex, scope: Scope, term: Term) -> Sql:
     return Sql(f"m.key NOT IN ({found.text})", found.parameters)
 
 
-async def count_up_to(tx: Transaction, rows: Sql, most: int = _FEW) -> int:
+async def count_up_to(tx: Transaction, rows: Sql, most: int) -> int:
     count: int = await tx.value(
         f"SELECT count(*) FROM ({rows.text} LIMIT {most}) AS counted", *rows.parameters
     )
@@ -90,7 +90,7 @@ async def count_up_to(tx: Transaction, rows: Sql, most: int = _FEW) -> int:
 
 
 async def is_few(tx: Transaction, rows: Sql) -> bool:
-    return await count_up_to(tx, rows) < _FEW
+    return await count_up_to(tx, rows, FEW) < FEW
 
 
 def all_of(conditions: Sequence[Sql]) -> Sql:
@@ -212,13 +212,13 @@ class Finder:
             candidates.append(_Lead(keys, Sql("1 = 1"), in_key_order=False))
         if order.column == "key" and len(candidates) <= 2 and all(lead.in_key_order for lead in candidates):
             return candidates[0]
-        fewest, best = _FEW, None
+        fewest, best = FEW, None
         for lead in reversed(candidates):
             if (count := await count_up_to(self._tx, lead.keys, fewest)) < fewest:
                 fewest, best = count, lead
         if best and not best.in_key_order:  # fetched whole and then sorted, so the planner cannot stray
             self._leads.append(
-                best := replace(best, keys=Sql(f"{best.keys.text} LIMIT {_FEW}", best.keys.parameters))
+                best := replace(best, keys=Sql(f"{best.keys.text} LIMIT {FEW}", best.keys.parameters))
             )
         if best or order.column != "key":
             return best
