@@ -1,7 +1,6 @@
 """Wires the parts into a running server."""
 
 import asyncio
-import errno
 import fcntl
 import logging
 import os
@@ -16,12 +15,13 @@ from postbay.accounts.upkeep import keep_accounts
 from postbay.agents.runner import AgentRunner
 from postbay.api.access import Gatekeeper, operator_key
 from postbay.api.app import build_app
-from postbay.api.listener import bind, serve_http
+from postbay.api.listener import serve_http
 from postbay.api.mcp.http import mcp_routes
 from postbay.api.services import Services
 from postbay.auth.resolver import Resolver
 from postbay.auth.verifier import Verifier
 from postbay.care.housekeeping import keep_house
+from postbay.config.files import ApiAddress, announcing
 from postbay.config.settings import Settings
 from postbay.config.values import HostPort
 from postbay.errors import StartupError
@@ -31,8 +31,10 @@ from postbay.inbound.recheck import recheck_worker
 from postbay.inbound.routing import Router
 from postbay.metrics import Metrics
 from postbay.outbound.outbox import Outbox
+from postbay.ports import bind, explain_bind_failure
 from postbay.smtpd.listener import SmtpListener
 from postbay.storage.store import Store, open_store
+from postbay.tls import SELF_SIGNED_FILE
 from postbay.views.attachments import AttachmentReader
 from postbay.views.links import Links
 from postbay.web.routes import web_routes
@@ -99,6 +101,9 @@ async def run_server(settings: Settings, *, capture: bool = False) -> AsyncItera
 
         routes = [*await stack.enter_async_context(mcp_routes(services)), *web_routes(services)]
         await stack.enter_async_context(serve_http(build_app(services, routes), http_socket, settings))
+        certificate = str(settings.tls.cert or settings.data_dir / SELF_SIGNED_FILE)
+        is_https = settings.http.scheme == "https"
+        stack.enter_context(announcing(settings.data_dir, ApiAddress(url, certificate if is_https else None)))
         stack.callback(store.db.wakeups.close)
         smtp = SmtpListener(
             intake,
@@ -119,13 +124,7 @@ def _naming_the_fix(setting: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        fixes = {
-            errno.EADDRINUSE: "Another program is listening there: stop it, or change",
-            errno.EACCES: "Ports below 1024 need root or CAP_NET_BIND_SERVICE: grant it, or change",
-        }
-        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-        fix = fixes.get(error.errno or 0, "Change")
-        raise StartupError(f"Cannot listen on {error.filename}: {cause}. {fix} {setting}.") from None
+        raise StartupError(". ".join(explain_bind_failure(error, setting))) from None
 
 
 @contextmanager

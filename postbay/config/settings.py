@@ -79,6 +79,7 @@ def load_settings(file: Path | None) -> Settings:
     except SettingsError as error:
         raise StartupError(f"Fix the POSTBAY_ variables: {error}") from None
     settings.data_dir = beside(file, settings.data_dir)
+    settings.agents.import_path = beside(file, settings.agents.import_path)
     if settings.tls.cert and settings.tls.key:
         settings.tls.cert, settings.tls.key = beside(file, settings.tls.cert), beside(file, settings.tls.key)
     return settings
