@@ -1,16 +1,23 @@
 """One spelling for each domain and address, so that they can be compared."""
 
 import re
+from functools import lru_cache
 
 import idna
 
 _LABEL = r"[a-z0-9_](?:[a-z0-9_-]{0,61}[a-z0-9_])?"
 _DOMAIN = re.compile(rf"{_LABEL}(?:\.{_LABEL})*")
 _MAX_DOMAIN_LENGTH = 253
+_MAX_SPELLING_LENGTH = 1024
 
 
 def ascii_domain(domain: str) -> str | None:
     """The lower-case A-label form (RFC 5890), or None when this is not a domain name."""
+    return _ascii_domain(domain) if len(domain) <= _MAX_SPELLING_LENGTH else None
+
+
+@lru_cache(maxsize=4096)  # a message names the same few domains a dozen times
+def _ascii_domain(domain: str) -> str | None:
     domain = domain.removesuffix(".")
     if not domain.isascii():
         try:

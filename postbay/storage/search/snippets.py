@@ -10,11 +10,15 @@ from postbay.storage.search.words import is_unspaced, plain
 SNIPPET_CHARS = 200
 _LEAD_CHARS = 60
 _BLOCK_CHARS = 2000
-_PADDING = re.compile("[\u00ad\u034f\u200b\u2060\ufeff]|(?<!\\w)\u200c")
+# What newsletters pad their preview with. Between letters, the last of these is part of the spelling.
+_PADDING = re.compile("[\u00ad\u034f\u200b\u2060\ufeff]|\u200c(?<!\\w\u200c)")
 
 
 def opening(text: str) -> str:
-    return " ".join(_PADDING.sub("", text.lstrip()[: 10 * SNIPPET_CHARS]).split())[:SNIPPET_CHARS]
+    start = text.lstrip()[: 10 * SNIPPET_CHARS]
+    if not start.isascii():
+        start = _PADDING.sub("", start)
+    return " ".join(start.split(maxsplit=SNIPPET_CHARS // 2)[: SNIPPET_CHARS // 2])[:SNIPPET_CHARS]
 
 
 def around_match(text: str, terms: Sequence[Term]) -> str | None:
