@@ -1,7 +1,12 @@
 """Log lines on standard error. One record is one line, whatever a sender put in it."""
 
+import json
 import logging
+import re
 import time
+from datetime import UTC, datetime
+
+_PLACEHOLDER = re.compile(r"%%|(?:\b(\w+)=)?(<?%[-.\d]*[a-z]>?)")
 
 
 def printable(text: str) -> str:
@@ -20,8 +25,35 @@ class LineFormatter(logging.Formatter):
         return line
 
 
-def configure_logging() -> None:
+class JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        entry = _facts(record) | {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage(),
+        }
+        if record.exc_info:
+            entry["exception"] = self.formatException(record.exc_info)
+        return json.dumps(entry)
+
+
+def _facts(record: logging.LogRecord) -> dict[str, object]:
+    """Each `name=%s` of the line's template. A sender's text is never in that, so it cannot add a field."""
+    if not isinstance(record.args, tuple):
+        return {}
+    places = [(name, form) for name, form in _PLACEHOLDER.findall(str(record.msg)) if form]
+    return {
+        name: value if isinstance(value, int) else form.replace("%r", "%s") % (value,)
+        for (name, form), value in zip(places, record.args, strict=False)
+        if name
+    }
+
+
+def configure_logging(*, as_json: bool = False, level: str = "info") -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(LineFormatter())
+    handler.setFormatter(JsonFormatter() if as_json else LineFormatter())
+    handler.setLevel(level.upper())
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
-    logging.getLogger("postbay").setLevel(logging.INFO)
+    logging.captureWarnings(True)
+    logging.getLogger("postbay").setLevel(level.upper())

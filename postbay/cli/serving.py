@@ -1,26 +1,38 @@
-"""The server as a process: its signals, its log, and what it prints at start."""
+"""The server as a process: its signals, its limits and its log."""
 
 import asyncio
 import gc
 import os
-import shlex
+import resource
 import signal
 import sys
+from contextlib import suppress
 
 import uvloop
 
-from postbay import __version__
+from postbay.cli.banner import banner
 from postbay.config.settings import Settings
 from postbay.logs import configure_logging
-from postbay.server import RunningServer, run_server
+from postbay.server import run_server
+
+_OPEN_FILES = 65536
 
 
 def serve_until_stopped(settings: Settings, *, capture: bool) -> None:
     os.umask(0o077)
-    configure_logging()
+    configure_logging(as_json=settings.log.format == "json", level=settings.log.level)
+    _raise_limit_on_open_files()
     # The database's threads need the interpreter only briefly, but often.
     sys.setswitchinterval(0.001)
     uvloop.run(_serve(settings, capture))
+
+
+def _raise_limit_on_open_files() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
+    if 0 <= soft < wanted:
+        with suppress(ValueError, OSError):  # macOS has a ceiling below the hard limit that it reports
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 async def _serve(settings: Settings, capture: bool) -> None:
@@ -28,21 +40,9 @@ async def _serve(settings: Settings, capture: bool) -> None:
     for signal_number in signal.SIGTERM, signal.SIGINT:
         asyncio.get_running_loop().add_signal_handler(signal_number, stopping.set)
     async with run_server(settings, capture=capture) as server:
+        server.services.metrics.smtp_connections = lambda: server.smtp.connection_count
         gc.freeze()
         gc.set_threshold(20_000)
-        print(_first_steps(settings, server), flush=True)
+        print(banner(server, capture=capture, on_terminal=sys.stdout.isatty()), flush=True)
         await stopping.wait()
-
-
-def _first_steps(settings: Settings, server: RunningServer) -> str:
-    domain = settings.domains[0] if settings.domains else "YOUR-DOMAIN"
-    key = f"$(cat {shlex.quote(str(settings.admin_key_file))})"
-    smtp = shlex.quote(str(server.smtp_addresses[0].reachable()))
-    return f"""Postbay {__version__} is receiving mail for {", ".join(settings.domains) or "no domain yet"}
-  SMTP  {", ".join(map(str, server.smtp_addresses))}
-  HTTP  {server.url}
-
-Send a message, then read it:
-  swaks --server {smtp} --from you@localhost --to hello@{domain}
-  curl -H "Authorization: Bearer {key}" {shlex.quote(f"{server.url}/api/v1/emails")}
-"""
+        server.services.metrics.stopping = True

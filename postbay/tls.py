@@ -1,10 +1,11 @@
-"""The certificate for STARTTLS: the configured one, followed as it is renewed, or a self-signed one."""
+"""The certificate of both listeners: the configured one, followed as it is renewed, or a self-signed one."""
 
 import logging
 import os
 import ssl
 import tempfile
 from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
 from pathlib import Path
 
 from cryptography import x509
@@ -75,6 +76,16 @@ def open_certificate(settings: TlsSettings, data_dir: Path, hostname: str) -> Ce
         raise StartupError(f"Cannot use {subject} for TLS: {_describe(error)}.{fix}") from error
 
 
+def served_certificate(settings: TlsSettings, data_dir: Path) -> x509.Certificate:
+    file = settings.cert or data_dir / SELF_SIGNED_FILE
+    try:
+        return x509.load_pem_x509_certificate(file.read_bytes())
+    except OSError as error:
+        raise StartupError(f"Cannot read the server's certificate: {_describe(error)}.") from None
+    except ValueError:
+        raise StartupError(f"{file} holds no PEM certificate.") from None
+
+
 def _describe(error: OSError) -> str:
     if not isinstance(error, ssl.SSLError):
         return f"{error.filename}: {error.strerror}"
@@ -87,13 +98,16 @@ def _self_signed(hostname: str) -> bytes:
     """A key and its certificate. Senders encrypt to any certificate rather than send in the clear."""
     key = ec.generate_private_key(ec.SECP256R1())
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "Postbay self-signed")])
-    host = x509.DNSName(ascii_domain(hostname) or "localhost")
+    hosts: list[x509.GeneralName] = [
+        *map(x509.DNSName, dict.fromkeys([ascii_domain(hostname) or "localhost", "localhost"])),
+        *(x509.IPAddress(ip_address(address)) for address in ("127.0.0.1", "::1")),
+    ]
     yesterday = datetime.now(UTC) - timedelta(days=1)
     certificate = (
         x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number())
         .not_valid_before(yesterday)
         .not_valid_after(yesterday + _SELF_SIGNED_LIFE)
-        .add_extension(x509.SubjectAlternativeName([host]), critical=False)
+        .add_extension(x509.SubjectAlternativeName(hosts), critical=False)
         .sign(key, hashes.SHA256())
     )
     pem = serialization.Encoding.PEM
