@@ -9,6 +9,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from postbay.errors import invalid
 
 MAX_INTEGER = 2**62
+USUAL_TIMEOUT = 25
+MAX_TIMEOUT = 120
 
 
 def _restore_plus(value: object) -> object:
@@ -28,7 +30,8 @@ Id = Annotated[
 Moment = Annotated[datetime, BeforeValidator(_restore_plus)]
 Line = Annotated[str, Field(max_length=1000)]
 Offset = Annotated[int, Field(ge=0, le=MAX_INTEGER)]
-Timeout = Annotated[float, Field(ge=0, le=120)]
+Timeout = Annotated[float, Field(ge=0, le=MAX_TIMEOUT)]
+IdempotencyKey = Annotated[str, Field(min_length=8, max_length=255)]
 
 
 def _holds_nul(value: object) -> bool:

@@ -1,4 +1,4 @@
-"""The one path from any interface to a handler: permission, validation, and errors that are safe to show."""
+"""The one path from any interface to a handler: rate, permission, validation, replay and safe errors."""
 
 import logging
 import time
@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pydantic import ValidationError
 
 from postbay.api.arguments import Arguments
+from postbay.api.idempotency import run_once
 from postbay.api.operation import Call, Operation
 from postbay.errors import RequestError, StorageUnavailable, invalid
 from postbay.storage.blobs import MissingBlob
@@ -31,11 +32,19 @@ async def dispatch(operation: Operation, call: Call, values: Mapping[str, object
 
 
 async def _run(operation: Operation, call: Call, values: Mapping[str, object]) -> View | None:
-    if not call.caller.may(operation.permission):
-        raise RequestError(403, "forbidden", f"This key lacks the permission {operation.permission}.")
+    call.services.gatekeeper.admit(call.caller, operation.permission)
     arguments = _validate(operation, values)
     with request_errors():
-        return await operation.handler(call, arguments)
+        if operation.replayed_by_dispatcher and (key := getattr(arguments, "idempotency_key", None)):
+            return await run_once(
+                operation, call, arguments, key, lambda: _handle(operation, call, arguments)
+            )
+        return await _handle(operation, call, arguments)
+
+
+async def _handle(operation: Operation, call: Call, arguments: Arguments) -> View | None:
+    work = operation.handler(call, arguments)
+    return await (call.services.gatekeeper.while_valid(call.caller, work) if operation.may_wait else work)
 
 
 @contextmanager

@@ -6,8 +6,10 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Literal, get_type_hints
 
+from pydantic import Field, create_model
+
 from postbay.api.access import Caller
-from postbay.api.arguments import Arguments
+from postbay.api.arguments import Arguments, IdempotencyKey
 from postbay.api.services import Services
 from postbay.storage.database import Database
 from postbay.storage.scope import Scope
@@ -55,6 +57,11 @@ class Operation:
     arguments: type[Arguments]
     result: type[View] | None
     handler: Handler
+    replayed_by_dispatcher: bool = False  # False for a read, and for a handler that sees to it itself
+
+    @property
+    def may_wait(self) -> bool:
+        return "timeout" in self.arguments.model_fields
 
     @property
     def path_arguments(self) -> list[str]:
@@ -68,6 +75,8 @@ def operation(
 
     def row(handler: Handler) -> Operation:
         hints = get_type_hints(handler)
+        arguments = hints["arguments"]
+        needs_key = method != "GET" and "idempotency_key" not in arguments.model_fields
         return Operation(
             name=handler.__name__,
             method=method,
@@ -77,9 +86,19 @@ def operation(
             status=status,
             everyday=everyday,
             description=inspect.getdoc(handler) or "",
-            arguments=hints["arguments"],
+            arguments=_with_idempotency_key(handler.__name__, arguments) if needs_key else arguments,
             result=None if hints["return"] is type(None) else hints["return"],
             handler=handler,
+            replayed_by_dispatcher=needs_key,
         )
 
     return row
+
+
+def _with_idempotency_key(name: str, arguments: type[Arguments]) -> type[Arguments]:
+    key = Field(None, description="Makes a retry safe: the same key returns the first answer.")
+    return create_model(
+        f"{name.title().replace('_', '')}Arguments",
+        __base__=arguments,
+        idempotency_key=(IdempotencyKey | None, key),
+    )

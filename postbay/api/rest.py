@@ -1,6 +1,6 @@
 """The operation table over HTTP."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -9,10 +9,13 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from postbay.api import event_stream
 from postbay.api.dispatch import dispatch, request_errors
+from postbay.api.interruption import unless
 from postbay.api.operation import Call, Operation
 from postbay.api.services import Services
 from postbay.errors import RequestError, invalid
+from postbay.views.base import View
 
 PREFIX = "/api/v1"
 _HEADERS = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
@@ -20,6 +23,8 @@ _HEADERS = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
 
 def error_response(error: RequestError) -> Response:
     headers = _HEADERS | ({"www-authenticate": "Bearer"} if error.status == 401 else {})
+    if "retry_after" in error.extra:
+        headers["retry-after"] = str(error.extra["retry_after"])
     body = to_json({"error": {"code": error.code, "message": error.message, **error.extra}})
     return Response(body, error.status, headers, "application/json")
 
@@ -54,12 +59,41 @@ def _endpoint(
         operation = by_method["GET" if request.method == "HEAD" else request.method]
         call = await call_from(services, request)
         values = {**request.query_params, **await _body(request), **request.path_params}
-        result = await dispatch(operation, call, values)
+        if operation.name == "events_list" and event_stream.is_wanted(request):
+            return await event_stream.respond(operation, call, values, request)
+        if operation.method != "GET":
+            _add_idempotency_key(values, request)
+        result = await dispatch_while_connected(operation, call, values, request)
         if result is None:
             return Response(status_code=operation.status)
         return Response(result.as_json(), operation.status, _HEADERS, "application/json")
 
     return endpoint
+
+
+async def dispatch_while_connected(
+    operation: Operation, call: Call, values: Mapping[str, object], request: Request
+) -> View | None:
+    work = dispatch(operation, call, values)
+    return await (unless(_hang_up(request), work) if _only_waits(operation) else work)
+
+
+def _add_idempotency_key(values: dict[str, Any], request: Request) -> None:
+    if key := request.headers.get("idempotency-key"):
+        if values.get("idempotency_key") not in (None, key):
+            raise invalid("The Idempotency-Key header and idempotency_key differ. Send one of them.")
+        values["idempotency_key"] = key
+
+
+def _only_waits(operation: Operation) -> bool:
+    """Such work is of no use once its caller has gone, and a claim would take a job from the living."""
+    return operation.may_wait and (operation.method == "GET" or operation.name == "jobs_claim")
+
+
+async def _hang_up(request: Request) -> RequestError:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+    return RequestError(499, "caller_gone", "The connection was closed.")
 
 
 async def _body(request: Request) -> dict[str, Any]:

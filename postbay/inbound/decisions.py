@@ -2,7 +2,7 @@
 
 from postbay import clock
 from postbay.inbound.policy import AWAITS_DNS, Decision
-from postbay.storage import directory, events, jobs, messages
+from postbay.storage import approvals, directory, events, jobs, messages
 from postbay.storage.messages import Message
 from postbay.storage.threads import Threader
 from postbay.storage.transaction import Transaction
@@ -22,6 +22,7 @@ async def apply(
     if decision.status == "approved":
         message.approved_at, message.agent_id = clock.now(), agent_id
         await threader.attach(message)
+        approvals.announce(tx, message)
         if agent_id:
             jobs.enqueue(tx, agent_id, message)
     elif decision == AWAITS_DNS:

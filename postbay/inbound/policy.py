@@ -2,59 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import Annotated, Literal, NamedTuple
-
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from functools import lru_cache
+from typing import Literal, NamedTuple
 
 from postbay.auth.results import Verdict
-from postbay.config.values import DomainName
-from postbay.mail.domains import address_key, ascii_domain, domain_of
-
-MAX_LIST_ENTRIES = 10_000
-
-
-def _list_entry(entry: str) -> str:
-    local_part, _, domain = entry.strip().rpartition("@")
-    name = ascii_domain(domain.removeprefix("*."))
-    if (
-        name is None
-        or (local_part and not local_part.isprintable())
-        or " " in local_part
-        or "<" in local_part
-    ):
-        raise ValueError(f"{entry!r} is neither an address nor a domain")
-    return name if local_part in ("", "*") else address_key(entry.strip())
-
-
-Senders = Annotated[list[Annotated[str, AfterValidator(_list_entry)]], Field(max_length=MAX_LIST_ENTRIES)]
-
-
-class Policy(BaseModel):
-    """Which mail an inbox takes. The rules apply in this order."""
-
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
-
-    block: Senders = []
-    """Reject mail from these addresses and domains (subdomains included)."""
-    trusted_arc_sealers: list[DomainName] = []
-    """Forwarders whose ARC seal excuses a DMARC failure."""
-    require_verified: bool = False
-    """Reject mail unless `sender_verified`."""
-    allow: Senders = []
-    """If set, only verified senders with these addresses and domains are approved."""
-    hold_for_review: bool = False
-    """Mail that `allow` does not match waits for a person, instead of being approved or rejected."""
-    refuse_at_smtp: bool = False
-    """Answer 550 instead of storing mail as rejected."""
-
-    @cached_property
-    def blocked(self) -> frozenset[str]:
-        return frozenset(self.block)
-
-    @cached_property
-    def allowed(self) -> frozenset[str]:
-        return frozenset(self.allow)
+from postbay.config.policy import Policy
+from postbay.mail.domains import address_key, domain_of
 
 
 @lru_cache(maxsize=1000)

@@ -77,5 +77,5 @@ def _parts_about(addresses: list[str], detail: str) -> str:
 
 async def _add(tx: Transaction, refusals: list[_Refusal]) -> list[None]:
     for (workspace_id, inbox_id), data in refusals:
-        events.record(tx, "smtp.refused", data, workspace_id=workspace_id, inbox_id=inbox_id)
+        events.record(tx, events.REFUSED, data, workspace_id=workspace_id, inbox_id=inbox_id)
     return [None] * len(refusals)

@@ -1,10 +1,40 @@
 """The record of everything that happened, in commit order."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 from postbay import clock
 from postbay.storage.messages import Message
-from postbay.storage.transaction import Transaction, json_text
+from postbay.storage.scope import Scope
+from postbay.storage.transaction import Transaction, json_text, last_number, marks
 
 TOPIC = "events"
+REFUSED = "smtp.refused"
+
+_PRUNED_AT_ONCE = 5000
+
+
+@dataclass(slots=True)
+class Event:
+    seq: int
+    type: str
+    workspace_id: str | None
+    inbox_id: str | None
+    email_id: str | None
+    created_at: int
+    data: str  # JSON
+
+
+@dataclass(frozen=True, slots=True)
+class EventFilter:
+    scope: Scope
+    with_unowned: bool = False  # also those of no workspace
+    email_id: str | None = None
+    types: Sequence[str] = ()  # whole, or the part before the dot
+
+    @property
+    def topic(self) -> str:
+        return TOPIC if self.with_unowned else f"{TOPIC}:{self.scope.topic}"
 
 
 def record(
@@ -26,7 +56,7 @@ def record(
         created_at=clock.now(),
         data=json_text(data),
     )
-    tx.notify(TOPIC)
+    tx.notify(TOPIC, f"{TOPIC}:{workspace_id}", f"{TOPIC}:{inbox_id}")
 
 
 def record_for(tx: Transaction, message: Message, event_type: str, **data: object) -> None:
@@ -42,3 +72,54 @@ def record_for(tx: Transaction, message: Message, event_type: str, **data: objec
 
 async def forget_email(tx: Transaction, email_id: str) -> None:
     await tx.execute("DELETE FROM events WHERE email_id = ?", email_id)
+
+
+async def forget_workspace(tx: Transaction, workspace_id: str) -> None:
+    await tx.execute("DELETE FROM events WHERE workspace_id = ?", workspace_id)
+
+
+async def page(
+    tx: Transaction, wanted: EventFilter, beyond: int, limit: int, *, newest_first: bool = False
+) -> list[Event]:
+    scope = wanted.scope
+    conditions = [
+        "seq < ?" if newest_first else "seq > ?",
+        "(workspace_id = ? OR workspace_id IS NULL)" if wanted.with_unowned else "workspace_id = ?",
+    ]
+    values: list[object] = [beyond, scope.workspace_id]
+    if scope.inbox_ids is not None:
+        conditions.append(f"inbox_id IN ({marks(scope.inbox_ids)})")
+        values += scope.inbox_ids
+    if wanted.email_id:
+        conditions.append("email_id = ?")
+        values.append(wanted.email_id)
+    if list(wanted.types) == [REFUSED]:  # spelled out, for its index
+        conditions.append(f"type = '{REFUSED}'")
+    elif wanted.types:
+        tests = ["type = ?" if "." in name else "type LIKE ?" for name in wanted.types]
+        conditions.append(f"({' OR '.join(tests)})")
+        values += [name if "." in name else f"{name}.%" for name in wanted.types]
+    order = "seq DESC" if newest_first else "seq"
+    sql = f"SELECT * FROM events WHERE {' AND '.join(conditions)} ORDER BY {order} LIMIT ?"
+    return [Event(**row) for row in await tx.rows(sql, *values, limit)]
+
+
+async def last_outdated(tx: Transaction, before: int, keep: int, *, refusals_only: bool) -> int:
+    """The number up to which events are too old or too many."""
+    kind = _kind(refusals_only)
+    sql = f"SELECT seq FROM events WHERE {kind} ORDER BY seq DESC LIMIT 1 OFFSET ?"
+    surplus: int = await tx.value(sql, keep) or 0
+    sql = f"SELECT seq - 1 FROM events WHERE {kind} AND created_at >= ? ORDER BY seq LIMIT 1"
+    old: int | None = await tx.value(sql, before)
+    return max(surplus, await last_number(tx) if old is None else old)
+
+
+async def prune(tx: Transaction, last: int, *, refusals_only: bool) -> bool:
+    """Removes a batch, and tells whether more may be left."""
+    oldest = f"SELECT seq FROM events WHERE {_kind(refusals_only)} AND seq <= ? ORDER BY seq LIMIT ?"
+    sql = f"DELETE FROM events WHERE seq IN ({oldest})"
+    return await tx.execute(sql, last, _PRUNED_AT_ONCE) == _PRUNED_AT_ONCE
+
+
+def _kind(refusals_only: bool) -> str:
+    return f"type = '{REFUSED}'" if refusals_only else "1 = 1"

@@ -12,6 +12,8 @@ CREATE TABLE domains (
     workspace_id TEXT NOT NULL,
     name TEXT NOT NULL,
     verified_at INTEGER,
+    checked_at INTEGER,
+    seen TEXT NOT NULL,
     created_at INTEGER NOT NULL
 );
 CREATE UNIQUE INDEX domains_by_claim ON domains (workspace_id, name);
@@ -25,9 +27,10 @@ CREATE TABLE inboxes (
     address TEXT NOT NULL,
     agent_id TEXT,
     policy TEXT NOT NULL,
+    retention_days INTEGER,
     created_at INTEGER NOT NULL,
     expires_at INTEGER,
     deleted_at INTEGER
 );
 CREATE INDEX inboxes_by_address ON inboxes (domain_id, address, created_at);
-CREATE INDEX inboxes_by_workspace ON inboxes (workspace_id, id);
+CREATE INDEX inboxes_by_workspace ON inboxes (workspace_id, created_at);

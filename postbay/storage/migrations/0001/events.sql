@@ -9,3 +9,4 @@ CREATE TABLE events (
     data TEXT NOT NULL
 );
 CREATE INDEX events_by_email ON events (email_id) WHERE email_id IS NOT NULL;
+CREATE INDEX events_of_refusal ON events (seq) WHERE type = 'smtp.refused';

@@ -1,0 +1,74 @@
+"""The permissions there are, the scopes that stand for sets of them, and who may hand them on."""
+
+import difflib
+from collections.abc import Collection, Iterable
+from typing import Literal, get_args
+
+from postbay.api.access import Caller
+from postbay.api.operation import Level, Operation
+from postbay.errors import RequestError, invalid
+
+KeyScope = Literal["read", "write", "admin"]
+
+ANY_RECIPIENT = "send.any_recipient"
+
+_WORKSPACE_WIDE = ("agents.", "domains.", "inboxes.create")
+_INBOX_KEY_OPERATIONS = {
+    *("emails_list", "emails_search", "emails_wait", "emails_get", "emails_download_eml", "attachments_get"),
+    *("conversations_list", "conversations_get", "list_history", "emails_reply", "emails_send"),
+    *(
+        "sent_list",
+        "sent_get",
+        "sent_cancel",
+        "sent_await_reply",
+        "account_get",
+        "inboxes_list",
+        "inboxes_get",
+    ),
+}
+
+
+def _operations() -> Iterable[Operation]:
+    from postbay.api.table import OPERATIONS  # late, as rows of the table use this module
+
+    return OPERATIONS.values()
+
+
+def of_scope(scope: KeyScope) -> frozenset[str]:
+    levels = get_args(Level)[: get_args(Level).index(scope) + 1]
+    found = {one.permission for one in _operations() if one.level in levels}
+    return frozenset(found | {ANY_RECIPIENT} if scope == "admin" else found)
+
+
+def names() -> frozenset[str]:
+    """All that a key can have."""
+    return of_scope("admin")
+
+
+def held_by(caller: Caller) -> frozenset[str]:
+    if caller.permissions is None:
+        return names() | {one.permission for one in _operations()}
+    return caller.permissions
+
+
+def for_inbox_key() -> frozenset[str]:
+    return frozenset(one.permission for one in _operations() if one.name in _INBOX_KEY_OPERATIONS)
+
+
+def confinable(permissions: Iterable[str]) -> frozenset[str]:
+    """Without those that reach beyond any one inbox."""
+    return frozenset(name for name in permissions if not name.startswith(_WORKSPACE_WIDE))
+
+
+def check_grant(caller: Caller, permissions: Collection[str]) -> None:
+    """Raises unless the caller can give these to a key or an agent."""
+    known = names()
+    for name in sorted(permissions):
+        if name not in known:
+            guesses = difflib.get_close_matches(name, known, n=1)
+            advice = f"Did you mean {guesses[0]}?" if guesses else "account_get lists this key's own."
+            raise invalid(f"{name[:100]!r} is not a permission that can be given. {advice}")
+        if not caller.may(name):
+            raise RequestError(
+                403, "forbidden", f"This key lacks the permission {name}, so it cannot give it."
+            )
