@@ -41,7 +41,7 @@ def _argument(schema: Json, definitions: Json, required: bool) -> Json:
         if lists
         else [form for form in forms if form.get("type") != "null"]
     )
-    choices = [form.get("enum", [form["const"]] if "const" in form else None) for form in values]
+    choices = [form.get("enum", [form["const"]] if "const" in form else []) for form in values]
     facts = {
         "kind": _kind(values),
         "many": bool(lists),

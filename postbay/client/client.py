@@ -26,7 +26,7 @@ _LONGEST_WAIT = 120
 
 
 class Client:
-    """`timeout` is how long the server may stay silent, beyond any wait that a call asks for."""
+    """`timeout` is how long the server may stay silent, beyond the longest wait that an operation allows."""
 
     def __init__(
         self,
@@ -50,10 +50,10 @@ class Client:
         """The operation's result; `{}` when it has none. Write `from_` for `from`."""
         operation = _operation(name)
         values = {argument.removesuffix("_"): value for argument, value in arguments.items()}
-        waiting = values.get("timeout") or operation["arguments"].get("timeout", {}).get("default", 0)
+        may_wait = "timeout" in operation["arguments"]
         target, body = _request(name, operation, values)
         headers = self.headers | ({"Content-Type": "application/json"} if body else {})
-        patience = self.timeout + (min(waiting, _LONGEST_WAIT) if isinstance(waiting, int | float) else 0)
+        patience = self.timeout + (_LONGEST_WAIT if may_wait else 0)
         answer = b"".join(self._transport.exchange(operation["method"], target, headers, body, patience))
         try:
             result: Json = json.loads(answer or b"{}")
@@ -73,7 +73,9 @@ class Client:
         while True:
             page = self.call(name, **arguments)
             yield page
-            if not page["items"]:  # a list that follows new mail always has a cursor
+            if (
+                not page["items"] or page.get("has_more") is False
+            ):  # a list that follows new mail always has a cursor
                 return
             if page.get("cursor"):
                 arguments["cursor"] = page["cursor"]
@@ -134,11 +136,8 @@ class Client:
         return b"".join(self.download(self.call("emails_download_eml", id=id)["url"]))
 
     def attachment(self, id: str, part_index: int, **options: Any) -> bytes:
-        described = self.call("attachments_get", id=id, part_index=part_index, **LINK_ONLY | options)
-        return b"".join(self.download(described["url"]))
-
-
-LINK_ONLY = {"max_chars": 1, "max_inline_bytes": 0}
+        link = self.call("attachments_link", id=id, part_index=part_index, **options)
+        return b"".join(self.download(link["url"]))
 
 
 def _operation(name: str) -> Operation:

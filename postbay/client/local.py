@@ -28,11 +28,20 @@ def connect(
         return Client(url, key, workspace=workspace)
     file = Path(config_file) if config_file else None
     data_dir = find_data_dir(file)
-    local = announced(data_dir) or _configured(file)
+    return local_client(data_dir, announced(data_dir) or _configured(file), url, key, workspace)
+
+
+def local_client(
+    data_dir: Path,
+    local: ApiAddress,
+    url: str | None = None,
+    key: str | None = None,
+    workspace: str | None = None,
+) -> Client:
     url = url or local.url
     if url.rstrip("/") != local.url and not _is_loopback(url):
         raise PostbayError("Give a key with this URL: the admin key is sent only to this machine.")
-    tls = _trusting_only(Path(local.certificate)) if local.certificate else None
+    tls = trusting_only(Path(local.certificate)) if local.certificate else None
     return Client(url, key or _admin_key(data_dir / ADMIN_KEY_FILE), workspace=workspace, tls=tls)
 
 
@@ -48,10 +57,13 @@ def _configured(file: Path | None) -> ApiAddress:
     from postbay.config.settings import load_settings
 
     settings = load_settings(file)
-    return ApiAddress(f"{settings.http.scheme}://{settings.http.listen.reachable()}", None)
+    return ApiAddress(
+        f"{settings.http.scheme}://{settings.http.listen.reachable()}",
+        str(settings.tls.cert) if settings.tls.cert else None,
+    )
 
 
-def _trusting_only(file: Path) -> ssl.SSLContext | None:
+def trusting_only(file: Path) -> ssl.SSLContext | None:
     """None, which leaves it to the system's authorities, when this user cannot read the file."""
     try:
         own = _FIRST_CERTIFICATE.search(file.read_text(encoding="latin-1"))

@@ -52,6 +52,7 @@ def find_data_dir(file: Path | None) -> Path:
 def announcing(data_dir: Path, address: ApiAddress) -> Iterator[None]:
     """Tells clients on this machine where the server listens, for as long as it does."""
     file = data_dir / _ADDRESS_FILE
+    file.touch(0o600)
     file.write_text(json.dumps(address._asdict()))
     try:
         yield

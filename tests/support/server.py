@@ -3,17 +3,20 @@
 import itertools
 import json
 import re
-import smtplib
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
 from email.message import EmailMessage
 from email.policy import SMTP
+from functools import cached_property
 
 import httpx
 
 from postbay.config.settings import Settings
+from postbay.config.values import HostPort
+from postbay.testing import smtp
+from postbay.testing.starting import attach, settings_for
 from postbay.testing.thread import server_in_thread
 
 DOMAIN = "postbay.test"
@@ -60,6 +63,11 @@ class Server:
         self.data_dir = data_dir
         self.api = self.client(key)
 
+    @cached_property
+    def postbay(self):
+        """The same server as the `postbay` fixture gives it, with `client` and `wait_for`."""
+        return attach(self.data_dir, HostPort(*self.smtp_address))
+
     def client(self, key):
         """Paths are relative to /api/v1. A full URL works too."""
         headers = {"Authorization": f"Bearer {key}"} if key else {}
@@ -68,17 +76,8 @@ class Server:
         )
 
     def send(self, raw, *, to=f"support@{DOMAIN}", mail_from="customer@sender.example"):
-        """Returns the id in the 250. A last line without CRLF gets one, as SMTP requires."""
-        with smtplib.SMTP(*self.smtp_address, local_hostname="client.sender.example", timeout=60) as smtp:
-            smtp.ehlo()
-            smtp.command_encoding = "utf-8"
-            commands = [f"MAIL FROM:<{mail_from}> SMTPUTF8"]
-            commands += [f"RCPT TO:<{address}>" for address in ([to] if isinstance(to, str) else to)]
-            for command in [*commands, "DATA"]:
-                _expect(smtp.docmd(command))
-            stuffed = (b"\r\n" + raw).replace(b"\r\n.", b"\r\n..")[2:]
-            smtp.send(stuffed + (b".\r\n" if raw.endswith(b"\r\n") else b"\r\n.\r\n"))
-            return _expect(smtp.getreply()).split()[-1].decode()
+        """Returns the id in the 250."""
+        return smtp.send(self.smtp_address, raw, to=to, mail_from=mail_from)
 
     def get(self, path, **params):
         response = self.api.get(path, params=params)
@@ -94,28 +93,7 @@ class Server:
 
     def download(self, path):
         """The bytes behind the link that `path` gives."""
-        with self.client(None) as anyone:
-            return anyone.get(self.get(path)["url"]).raise_for_status().content
-
-
-def _expect(reply):
-    if reply[0] >= 400:
-        raise smtplib.SMTPResponseException(*reply)
-    return reply[1]
-
-
-def settings_for(data_dir, dns, **overrides):
-    """As a real MX, which trusts no network. A section given here is merged into the usual one."""
-    values = {
-        "data_dir": str(data_dir),
-        "hostname": f"mx.{DOMAIN}",
-        "smtp": {"listen": ["127.0.0.1:0"]},
-        "http": {"listen": "127.0.0.1:0"},
-        "dns": {"nameservers": [dns.address]},
-    }
-    for name, value in overrides.items():
-        values[name] = values.get(name, {}) | value if isinstance(value, dict) else value
-    return values
+        return b"".join(self.postbay.client.download(self.get(path)["url"]))
 
 
 @contextmanager
@@ -139,10 +117,10 @@ def write_config(file, values):
 
 
 @contextmanager
-def running_process(data_dir, dns, *, command=(sys.executable, "-m", "postbay"), **overrides):
+def running_process(data_dir, dns, *, command=(sys.executable, "-m", "postbay"), capture=False, **overrides):
     """`postbay serve` as a child, for signals and crashes. Adds `process`, `config`, `banner` and `log`."""
     config = write_config(data_dir.with_suffix(".toml"), settings_for(data_dir, dns, **overrides))
-    with serving([*command, "serve", "--config", config], data_dir) as server:
+    with serving([*command, "serve", "--config", config, *["--capture"] * capture], data_dir) as server:
         server.config = config
         yield server
 
