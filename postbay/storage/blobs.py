@@ -1,13 +1,20 @@
 """Raw messages by their SHA-256: small ones in the database, large ones in files."""
 
 import asyncio
+import fcntl
 import os
 import secrets
-from collections.abc import AsyncIterator, Collection
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import AsyncIterator, Collection, Iterator
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    asynccontextmanager,
+    contextmanager,
+    suppress,
+)
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import zstandard
 
@@ -37,6 +44,15 @@ def new_location(sha256: str) -> str:
     return f"{sha256[:2]}/{sha256}.{secrets.token_hex(4)}"
 
 
+class StoredFile(NamedTuple):
+    location: str
+    written_at: int
+
+    @property
+    def sha256(self) -> str:
+        return self.location.rpartition("/")[2].partition(".")[0]
+
+
 class BlobFiles(Protocol):
     """Where large blobs are kept."""
 
@@ -46,7 +62,21 @@ class BlobFiles(Protocol):
     def local_copy(self, location: str) -> AbstractAsyncContextManager[Path]:
         """Raises FileNotFoundError when there is none."""
 
-    async def remove(self, location: str) -> None: ...
+    async def remove(self, location: str) -> None:
+        """For a file that no row names. It may be left for a later sweep."""
+
+    def listing(self) -> AsyncIterator[list[StoredFile]]:
+        """Every file, some at a time."""
+
+
+@contextmanager
+def locked_directory(directory: Path, how: int) -> Iterator[None]:
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, how)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def sync_directory(directory: Path) -> None:
@@ -81,7 +111,27 @@ class LocalBlobFiles:
         yield self._root / location
 
     async def remove(self, location: str) -> None:
-        await asyncio.to_thread((self._root / location).unlink, missing_ok=True)
+        await asyncio.to_thread(self._remove, location)
+
+    def _remove(self, location: str) -> None:
+        with suppress(BlockingIOError), locked_directory(self._root, fcntl.LOCK_SH | fcntl.LOCK_NB):
+            (self._root / location).unlink(missing_ok=True)
+
+    def pinned(self) -> AbstractContextManager[None]:
+        """Meanwhile no process removes a file, so a backup finds every one that its snapshot names."""
+        return locked_directory(self._root, fcntl.LOCK_EX)
+
+    async def listing(self) -> AsyncIterator[list[StoredFile]]:
+        for folder in sorted(self._root.glob("??")):
+            yield await asyncio.to_thread(_files_in, folder)
+
+
+def _files_in(folder: Path) -> list[StoredFile]:
+    found = []
+    for file in folder.glob(f"{'?' * 64}.*"):
+        with suppress(FileNotFoundError):
+            found.append(StoredFile(f"{folder.name}/{file.name}", file.stat().st_mtime_ns // 1000))
+    return found
 
 
 async def locations(tx: Transaction, hashes: Collection[str]) -> dict[str, str | None]:
@@ -97,3 +147,24 @@ def add(tx: Transaction, blob: Blob) -> None:
 async def fetch(tx: Transaction, hashes: Collection[str]) -> dict[str, Blob]:
     sql = f"SELECT sha256, location, data, reading FROM blobs WHERE sha256 IN ({marks(hashes)})"
     return {row[0]: Blob(row[0], row[1], row[2], row[3]) for row in await tx.rows(sql, *hashes)}
+
+
+async def hashes_after(tx: Transaction, sha256: str, limit: int) -> list[str]:
+    rows = await tx.rows("SELECT sha256 FROM blobs WHERE sha256 > ? ORDER BY sha256 LIMIT ?", sha256, limit)
+    return [row[0] for row in rows]
+
+
+async def count(tx: Transaction) -> int:
+    return int(await tx.value("SELECT count(*) FROM blobs"))
+
+
+async def replace_reading(tx: Transaction, sha256: str, reading: bytes) -> None:
+    sql = "UPDATE blobs SET reading = ? WHERE sha256 = ? AND location IS NOT NULL"
+    await tx.execute(sql, reading, sha256)
+
+
+async def drop_unused(tx: Transaction, hashes: Collection[str]) -> list[str]:
+    """Returns the files to remove after the commit. A new delivery of the same bytes brings its own."""
+    unused = "NOT EXISTS (SELECT 1 FROM messages WHERE messages.sha256 = blobs.sha256)"
+    sql = f"DELETE FROM blobs WHERE sha256 IN ({marks(hashes)}) AND {unused} RETURNING location"
+    return [row[0] for row in await tx.rows(sql, *hashes) if row[0]]

@@ -24,6 +24,12 @@ class Backend(Protocol):
     async def write(self, work: Work[T]) -> T:
         """Writers take turns, across processes too, and the commit is on disk before this returns."""
 
+    async def reclaim(self) -> None:
+        """Give back the space of deleted rows and leave no copy of them, in steps that let writers by."""
+
+    async def faults(self) -> list[str]:
+        """Damage that the database finds in its own structure."""
+
 
 @dataclass(slots=True)
 class _Write:
@@ -39,6 +45,8 @@ _Queue = dict[BatchWork[Any, Any], list[_Write]]
 class Database:
     def __init__(self, backend: Backend, wakeups: Wakeups) -> None:
         self.wakeups = wakeups
+        self.reclaim = backend.reclaim
+        self.faults = backend.faults
         self._backend = backend
         self._queue: _Queue = {}
         self._writer: asyncio.Task[None] | None = None

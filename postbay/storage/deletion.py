@@ -17,12 +17,12 @@ async def delete(tx: Transaction, doomed: Sequence[Message]) -> None:
         events.record_for(tx, message, "email.deleted")
         await directory.add_usage(tx, message.workspace_id, -message.size_bytes)
         if message.thread_id:
-            await _unlink(tx, message)
+            await unlink(tx, message)
     for thread_id in {message.thread_id for message in doomed if message.thread_id}:
         await threads.recount(tx, thread_id)
 
 
-async def _unlink(tx: Transaction, message: Message) -> None:
+async def unlink(tx: Transaction, message: Message) -> None:
     """Its Message-ID still holds the thread together, but names no parent."""
     sql = "UPDATE messages SET parent_id = NULL WHERE thread_id = ? AND parent_id = ?"
     await tx.execute(sql, message.thread_id, message.id)

@@ -13,6 +13,7 @@ from postbay.storage.scope import Scope
 from postbay.storage.transaction import Row, Transaction, json_text, marks
 
 ANY_MAIL = "mail"
+IMPORTED = "imported"  # the status_reason of mail that was read from a file
 
 Direction = Literal["inbound", "outbound"]
 

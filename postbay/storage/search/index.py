@@ -73,5 +73,14 @@ class TextIndex(Protocol):
     async def clear(self) -> None:
         """Forget everything, so that it is all indexed again."""
 
+    async def reclaim(self) -> None:
+        """Leave no trace of removed documents and give back their space, in short steps."""
+
+    async def faults(self) -> list[str]:
+        """Damage that the index finds in its own structure."""
+
+    def held_keys(self) -> str:
+        """A SELECT of `key` for every document."""
+
     def matches(self, terms: Sequence[Term], scopes: Sequence[str], *, scored: bool = False) -> Sql:
         """A SELECT of `key` (and `score`) for documents in any of `scopes`. Not all terms are excluded."""

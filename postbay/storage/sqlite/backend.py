@@ -3,7 +3,7 @@
 import asyncio
 import fcntl
 import sqlite3
-from collections.abc import AsyncIterator, Awaitable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import IO, TypeVar, cast
@@ -12,6 +12,7 @@ import aiosqlite
 
 from postbay.errors import StorageUnavailable
 from postbay.storage.database import Work
+from postbay.storage.sqlite import upkeep
 from postbay.storage.transaction import Row, Transaction
 
 T = TypeVar("T")
@@ -81,7 +82,8 @@ def _finish(work: Awaitable[T]) -> T:
 
 
 class SqliteBackend:
-    def __init__(self, writer: aiosqlite.Connection, lock: IO[bytes]) -> None:
+    def __init__(self, file: Path, writer: aiosqlite.Connection, lock: IO[bytes]) -> None:
+        self._file = file
         self._writer = writer
         self._lock = lock
         self._readers: asyncio.LifoQueue[aiosqlite.Connection] = asyncio.LifoQueue()
@@ -98,14 +100,23 @@ class SqliteBackend:
             self._readers.put_nowait(reader)
 
     async def write(self, work: Work[T]) -> T:
-        result: T = await self._writer._execute(self._write_in_turn, work)  # type: ignore[no-untyped-call]
+        return await self._in_turn(lambda writer: _finish(_transact(writer, "BEGIN IMMEDIATE", work)))
+
+    async def reclaim(self) -> None:
+        await upkeep.reclaim(self._in_turn)
+
+    async def faults(self) -> list[str]:
+        return await asyncio.to_thread(upkeep.faults, self._file)
+
+    async def _in_turn(self, step: Callable[[sqlite3.Connection], T]) -> T:
+        result: T = await self._writer._execute(self._locked, step)  # type: ignore[no-untyped-call]
         return result
 
-    def _write_in_turn(self, work: Work[T]) -> T:
+    def _locked(self, step: Callable[[sqlite3.Connection], T]) -> T:
         # Two processes must never write or checkpoint at once: before 3.51.3, that can corrupt the WAL.
         fcntl.flock(self._lock, fcntl.LOCK_EX)
         try:
-            return _finish(_transact(self._writer._conn, "BEGIN IMMEDIATE", work))
+            return step(self._writer._conn)
         finally:
             fcntl.flock(self._lock, fcntl.LOCK_UN)
 
@@ -129,7 +140,7 @@ async def open_sqlite(
             if not private.exists():
                 private.touch(0o600)  # SQLite gives its WAL the same mode
         lock = stack.enter_context(lock_file.open("rb"))
-        backend = SqliteBackend(await connect(_WRITER_SETTINGS), lock)
+        backend = SqliteBackend(file, await connect(_WRITER_SETTINGS), lock)
         for _ in range(readers):
             reader = await connect(_READER_SETTINGS)
             if attach:

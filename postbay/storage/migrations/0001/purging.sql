@@ -1,0 +1,1 @@
+CREATE INDEX thread_links_by_thread ON thread_links (thread_id);

@@ -1,0 +1,134 @@
+import asyncio
+import os
+import shutil
+import threading
+
+import pytest
+
+from postbay import clock
+from postbay.care.housekeeping import expire, purge, sweep
+from postbay.config.storage import StorageSettings
+from postbay.storage import purging
+from postbay.storage.store import open_store
+from tests.care.support import INBOX, blob_files, command, found, large_mail, sql
+from tests.support.server import eventually, mail, running, running_process
+
+AT_ONCE = {"grace_days": 0, "purge_interval": 0.02}
+
+
+def on_store(data_dir, work):
+    async def run():
+        async with open_store(data_dir, StorageSettings()) as store:
+            return await work(store)
+
+    return asyncio.run(run())
+
+
+def purge_all(data_dir):
+    return on_store(data_dir, lambda store: purge(store, clock.now()))
+
+
+def count(data_dir, table):
+    return sql(data_dir, f"SELECT count(*) FROM {table}")[0][0]
+
+
+def test_purged_words_leave_every_file_of_a_running_server(tmp_path, dns):
+    def files_with_word():
+        files = [*server.data_dir.glob("*.db*"), *blob_files(server.data_dir)]
+        return [file for file in files if b"qzxwombat" in file.read_bytes()]
+
+    with running_process(tmp_path / "data", dns, retention=AT_ONCE) as server:
+        kept = server.send(mail("An ordinary word."))
+        marked = {"subject": "qzxwombat", "cc": "qzxwombat@x.example", "message_id": "<qzxwombat@x.example>"}
+        doomed = [server.send(make("qzxwombat", **marked)) for make in (mail, large_mail)]
+        assert len(found(server, "qzxwombat")) == 2
+        assert len(files_with_word()) >= 3
+        for email_id in doomed:
+            server.api.delete(f"/emails/{email_id}").raise_for_status()
+        eventually(lambda: not blob_files(server.data_dir) and not files_with_word())
+        assert found(server, "ordinary") == [kept]
+        command(server.data_dir, "verify")
+
+
+def test_retention_deletes_only_old_mail_and_purging_waits_for_the_grace(data_dir, tmp_path):
+    (tmp_path / "old.eml").write_bytes(mail(date="Mon, 1 Jan 2018 10:00:00 +0000"))
+    command(data_dir, "import", tmp_path / "old.eml", *INBOX)
+    assert on_store(data_dir, expire) == 0
+    sql(data_dir, "UPDATE inboxes SET retention_days = 30")
+    assert on_store(data_dir, expire) == 1
+    assert on_store(data_dir, lambda store: purge(store, clock.now() - purging.DAY)) == 0
+    assert purge_all(data_dir) == 1
+    assert "3 emails" in command(data_dir, "verify")
+
+
+@pytest.mark.parametrize(
+    "removal", [["UPDATE inboxes SET deleted_at = 1"], ["DELETE FROM inboxes", "DELETE FROM workspaces"]]
+)
+def test_nothing_is_left_of_the_mail_of_a_deleted_inbox_or_workspace(data_dir, removal):
+    for statement in removal:
+        sql(data_dir, statement)
+    assert (on_store(data_dir, expire), purge_all(data_dir)) == (3, 3)
+    for table in "messages", "blobs", "recipients", "threads", "thread_links", "jobs":
+        assert count(data_dir, table) == 0
+    assert count(data_dir, "events WHERE email_id IS NOT NULL") == 0
+    assert blob_files(data_dir) == []
+    command(data_dir, "verify")
+
+
+def test_the_space_comes_back(data_dir, tmp_path):
+    def size():
+        return sum((data_dir / name).stat().st_size for name in ("postbay.db", "search.db"))
+
+    before = size()
+    entries = [b"Subject: %d\n\n%s\n" % (n, os.urandom(8000).hex(" ", 4).encode()) for n in range(60)]
+    (tmp_path / "in").write_bytes(b"".join(b"From a Mon Jan  1 10:00:00 2018\n" + entry for entry in entries))
+    command(data_dir, "import", tmp_path / "in", *INBOX)
+    assert size() > before + 1_000_000
+    sql(data_dir, "UPDATE inboxes SET retention_days = 30")
+    assert (on_store(data_dir, expire), purge_all(data_dir)) == (60, 60)
+    assert size() < before + 50_000
+
+
+def test_the_same_bytes_arriving_between_the_row_and_the_file_of_a_purge_are_kept(start_server, monkeypatch):
+    server, raw = start_server(retention=AT_ONCE), large_mail()
+    files, row_is_gone, delivered = server.running.services.store.files, threading.Event(), threading.Event()
+    remove = files.remove
+
+    async def remove_late(location):
+        row_is_gone.set()
+        await asyncio.to_thread(delivered.wait, 30)
+        await remove(location)
+
+    monkeypatch.setattr(files, "remove", remove_late)
+    server.api.delete(f"/emails/{server.send(raw)}").raise_for_status()
+    assert row_is_gone.wait(30)
+    again = server.send(raw)
+    delivered.set()
+    eventually(lambda: len(blob_files(server.data_dir)) == 1)
+    assert server.download(f"/emails/{again}/") == raw
+
+
+def test_bytes_that_another_email_shares_are_kept(data_dir, dns):
+    with running(data_dir, dns) as server:
+        raw = large_mail(message_id=None)
+        doomed, kept = server.send(raw), server.send(raw)
+        server.api.delete(f"/emails/{doomed}").raise_for_status()
+        assert purge_all(data_dir) == 1
+        assert server.download(f"/emails/{kept}/") == raw
+
+
+def test_mail_whose_bytes_are_lost_can_still_be_purged(data_dir):
+    sql(data_dir, "UPDATE blobs SET data = x'00', reading = x'00'")
+    sql(data_dir, "UPDATE inboxes SET deleted_at = 1")
+    assert (on_store(data_dir, expire), purge_all(data_dir)) == (3, 3)
+    command(data_dir, "verify")
+
+
+def test_a_sweep_takes_only_old_files_of_this_store_that_no_row_names(data_dir):
+    (used,) = blob_files(data_dir)
+    stray, young, older_than_store = (shutil.copy2(used, used.with_suffix(f".{n}")) for n in range(3))
+    os.utime(young, (clock.after(60) / clock.SECOND,) * 2)
+    os.utime(older_than_store, (1, 1))
+    on_store(data_dir, lambda store: sweep(store, clock.now()))
+    assert not stray.exists()
+    assert set(blob_files(data_dir)) == {used, young, older_than_store}
