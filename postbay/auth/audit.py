@@ -1,7 +1,7 @@
-"""Audits the MX, SPF and DMARC records of one of our own domains, with checkdmarc."""
+"""Audits the DNS records of our own host and domains, with checkdmarc."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Literal
@@ -28,8 +28,17 @@ class Finding:
     fix: str | None = None
 
 
-def audit_domain(domain: str, *, hostname: str, nameservers: Sequence[Nameserver] | None) -> list[Finding]:
-    """Blocks. Asks the name servers (None: the system's) and contacts no other host."""
+def audit_domain(
+    domain: str,
+    *,
+    hostname: str,
+    nameservers: Sequence[Nameserver] | None,
+    dkim: tuple[str, str] | None = None,
+) -> list[Finding]:
+    """Blocks. Asks the name servers (None: the system's) and contacts no other host.
+
+    `dkim` is the name and value of the record that our signing key needs.
+    """
     name = ascii_domain(domain)
     if name is None:
         return [Finding("fault", "Domain", f"{domain!r} is not a domain name", "Correct its spelling.")]
@@ -37,15 +46,25 @@ def audit_domain(domain: str, *, hostname: str, nameservers: Sequence[Nameserver
     if not servers:
         return [Finding("warning", f"DNS of {name}", "not checked: no name server", "Set dns.nameservers.")]
     audit = _Audit(name, ascii_domain(hostname) or hostname, servers)
-    findings = []
-    for kind, check in (("MX", audit.mx), ("SPF", audit.spf), ("DMARC", audit.dmarc)):
-        try:
-            notes = list(check())
-        except (dns.exception.DNSException, audit.checkdmarc.utils.DNSException) as error:
-            fix = "Check the domain's name servers and dns.nameservers, then try again."
-            notes = [("fault", f"DNS gave no answer: {error}", fix)]
-        findings += [Finding(level, f"{kind} of {name}", _printable(text), fix) for level, text, fix in notes]
-    return findings
+    return [
+        *audit.findings("MX", audit.mx),
+        *audit.findings("SPF", audit.spf),
+        *(audit.findings("DKIM", lambda: audit.dkim(*dkim)) if dkim else []),
+        *audit.findings("DMARC", audit.dmarc),
+    ]
+
+
+def audit_host(hostname: str, *, nameservers: Sequence[Nameserver] | None, ipv6: bool) -> list[Finding]:
+    """Our own address records. `ipv6` is whether mail is taken over IPv6."""
+    audit = _Audit(hostname, hostname, nameservers or system_nameservers())
+    return audit.findings("Addresses", lambda: audit.addresses(ipv6))
+
+
+def zone_line(name: str, record_type: str, value: str) -> str:
+    """As a zone file has it, where no string of a TXT record is longer than 255 (RFC 1035 §3.3)."""
+    if record_type == "TXT":
+        value = " ".join(f'"{value[at : at + 255]}"' for at in range(0, len(value), 255))
+    return f"{name}. {record_type} {value}"
 
 
 _Note = tuple[Level, str, str | None]
@@ -62,6 +81,37 @@ class _Audit:
         self._resolver.nameservers = [dns.nameserver.Do53Nameserver(host, port) for host, port in servers]
         self._resolver.lifetime = _LOOKUP_SECONDS
         self._options = {"resolver": self._resolver, "timeout": _LOOKUP_SECONDS}
+
+    def findings(self, kind: str, check: Callable[[], Iterator[_Note]]) -> list[Finding]:
+        try:
+            notes = list(check())
+        except (dns.exception.DNSException, self.checkdmarc.utils.DNSException) as error:
+            fix = "Check the domain's name servers and dns.nameservers, then try again."
+            notes = [("fault", f"DNS gave no answer: {error}", fix)]
+        return [
+            Finding(level, f"{kind} of {self._domain}", _printable(text), fix) for level, text, fix in notes
+        ]
+
+    def addresses(self, ipv6: bool) -> Iterator[_Note]:
+        own = sorted(self._addresses(self._hostname))
+        if not own:
+            fix = f"Publish an A or AAAA record for {self._hostname} with this server's public address."
+            yield "fault", "there are none, so senders cannot reach this server", fix
+        elif not ipv6 and any(":" in address for address in own):
+            fix = 'Add "[::]:25" to smtp.listen, or remove the AAAA record.'
+            yield "warning", "an AAAA record is published, but mail is not taken over IPv6", fix
+        else:
+            yield "ok", ", ".join(own), None
+
+    def dkim(self, name: str, value: str) -> Iterator[_Note]:
+        line = zone_line(name, "TXT", value)
+        published = ["".join(text.split()) for text in self._lookup(name, "TXT")]
+        if not published:
+            yield "warning", "no DKIM record, so receivers may distrust replies", f"Publish: {line}"
+        elif not any(value.rpartition("p=")[2] in text for text in published):
+            yield "fault", "the published key is not ours, so our signatures fail", f"Replace it with: {line}"
+        else:
+            yield "ok", f"our key is at {name}", None
 
     def mx(self) -> Iterator[_Note]:
         publish = f"Publish: {self._domain}. MX 10 {self._hostname}."
@@ -83,10 +133,7 @@ class _Audit:
                 "Changing the MX takes that mail away from its mailboxes there. To keep them, give Postbay a "
                 f"subdomain such as in.{self._domain}. Otherwise leave one MX: 10 {self._hostname}.",
             )
-        if ours and not own:
-            fix = f"Publish an A or AAAA record for {self._hostname} with this server's public address."
-            yield "fault", f"{self._hostname} has no address", fix
-        elif ours:
+        if ours:
             yield "ok", f"mail goes to {', '.join(ours)}", None
 
     def spf(self) -> Iterator[_Note]:
