@@ -45,6 +45,9 @@ class Worker:
         self._running: dict[int, Job] = {}  # by identity: a job whose lease lapsed can be here twice
         self._wants_room = False
 
+    async def _room(self) -> int:
+        return self._concurrency - len(self._running)
+
     async def _claim(self, tx: Transaction, limit: int) -> list[Job]:
         return await jobs.claim(tx, self._queue, limit, self._lease_seconds)
 
@@ -74,7 +77,7 @@ class Worker:
         async def claim(tx: Transaction, limit: int) -> tuple[list[Job], int | None]:
             return await self._claim(tx, limit), await jobs.next_due(tx, self._queue)
 
-        room = self._concurrency - len(self._running)
+        room = await self._room()
         self._wants_room = room <= 0
         if self._wants_room:
             return None

@@ -1,8 +1,26 @@
+"""Keeps one task for each agent, so that no agent waits for another."""
+
+import asyncio
+import importlib
+
+from postbay.agents import definitions
+from postbay.agents.answers import Finisher
+from postbay.agents.attempts import Attempts
+from postbay.agents.destinations import BadDestination, Destinations
+from postbay.agents.function import Function, FunctionCaller, import_function
+from postbay.agents.pulling import Desk
+from postbay.agents.pushing import Handler, Pusher, Workshop
 from postbay.auth.resolver import Resolver
 from postbay.config.settings import Settings
+from postbay.errors import StartupError, StorageUnavailable
 from postbay.outbound.outbox import Outbox
+from postbay.storage import agents, jobs
+from postbay.storage.agents import Agent
 from postbay.storage.store import Store
+from postbay.storage.wakeups import TopicCache, wait_for_event
+from postbay.views.jobs import JobViews
 from postbay.views.links import Links
+from postbay.worker import PAUSE_SECONDS
 
 
 class AgentRunner:
@@ -15,10 +33,65 @@ class AgentRunner:
         outbox: Outbox,
         base_url: str,
     ) -> None:
-        pass
+        self._settings = settings.agents
+        self._db = db = store.db
+        self._base_url = base_url
+        self._functions: dict[str, Function] = {}
+        attempts = Attempts(settings.agents.first_retry)
+        self._shop = Workshop(
+            db,
+            attempts,
+            JobViews(store, links),
+            Finisher(db, attempts, outbox),
+            TopicCache(db.wakeups, agents.TOPIC),
+        )
+        self.desk = Desk(self._shop)
+        self.destinations = Destinations(
+            settings.agents.allow_networks, resolver if settings.dns.nameservers else None
+        )
 
     async def declare(self) -> None:
-        pass
+        for entry in self._settings.declared:
+            if entry.function:
+                function = import_function(entry.name, entry.function, self._settings.import_path)
+                self._functions[entry.function] = function
+            if entry.url is not None:
+                try:
+                    self.destinations.checked_host(entry.url.get_secret_value())
+                except BadDestination as error:
+                    raise StartupError(f"The `url` of the agent {entry.name}: {error}.") from None
+        await self._db.write(definitions.declare, self._settings.declared)
 
     async def run(self) -> None:
-        pass
+        working: dict[str, asyncio.Task[None]] = {}
+        with self._db.wakeups.watch(agents.TOPIC) as changed:
+            async with asyncio.TaskGroup() as tasks:
+                while True:
+                    try:
+                        await self._db.write(agents.drop_orphaned_jobs)
+                        wanted = {agent.id: agent for agent in await self._db.read(agents.running)}
+                    except StorageUnavailable:
+                        await asyncio.sleep(PAUSE_SECONDS)
+                        continue
+                    for agent_id in working.keys() - wanted.keys():
+                        working.pop(agent_id).cancel()
+                        # Mail that was routed to it before it was deleted may still be on its way.
+                        self._db.wakeups.listen(jobs.topic(agent_id), changed.set)
+                    for agent_id in wanted.keys() - working.keys():
+                        working[agent_id] = tasks.create_task(self._work_for(wanted[agent_id]))
+                    await wait_for_event(changed, None)
+
+    async def _work_for(self, agent: Agent) -> None:
+        if agent.kind == "pull":
+            await self.desk.watch_leases(agent.id)
+        elif agent.kind == "webhook":
+            webhook = await asyncio.to_thread(importlib.import_module, "postbay.agents.webhook")
+            await self._push(agent, webhook.WebhookCaller(self._settings, self.destinations))
+        elif function := self._functions.get(agent.target):  # else another node declared it
+            await self._push(agent, FunctionCaller(function))
+
+    async def _push(self, agent: Agent, handler: Handler) -> None:
+        try:
+            await Pusher(self._shop, agent, handler, self._base_url).run()
+        finally:
+            await handler.close()

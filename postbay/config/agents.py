@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import ByteSize, Field, SecretStr, model_validator
 
 from postbay.config.values import Listed, Network, Seconds, Section, Size
 
@@ -53,7 +53,7 @@ class AgentsSettings(Section):
     """Seconds before the first retry. Each later pause is twice as long, up to four hours."""
     accepted_timeout: Seconds = 3600
     """Seconds that a webhook has to call `jobs_finish` after answering 202."""
-    max_response_size: Size = Field(default="25MB")
+    max_response_size: Size = ByteSize(25_000_000)
     """Of a webhook's JSON answer, with the attachments of its reply."""
     import_path: Path = Path()
     """Where functions' modules are looked for after the installed ones, relative to this file."""

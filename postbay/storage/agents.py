@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from pydantic_core import from_json
 
 from postbay import clock
-from postbay.storage import conversations, directory, jobs
+from postbay.storage import directory, jobs
 from postbay.storage.jobs import Job
 from postbay.storage.scope import Scope
 from postbay.storage.search.index import Sql
@@ -176,8 +176,3 @@ async def mark_emails(
     for email in marked.values():
         tx.notify(email.workspace_id, email.inbox_id)
     return marked
-
-
-async def conversations_of(tx: Transaction, keys: Sequence[int]) -> list[conversations.Conversation]:
-    threads = f"SELECT thread_id FROM messages WHERE key IN ({marks(keys)})"
-    return await conversations._select(tx, Sql(f"t.id IN ({threads})", keys))

@@ -48,6 +48,10 @@ def topic(queue: str) -> str:
     return f"jobs:{queue}"
 
 
+def lease_topic(queue: str) -> str:
+    return f"leases:{queue}"
+
+
 def enqueue(tx: Transaction, queue: str, message: Message, run_at: int | None = None) -> None:
     now = clock.now()
     tx.insert(
@@ -189,10 +193,17 @@ async def retry(tx: Transaction, job: Job, delay_seconds: float) -> bool:
     return True
 
 
-async def extend(tx: Transaction, claimed: Sequence[Job], until: int) -> None:
-    held = [job.id for job in await still_held(tx, claimed)]
+async def extend(tx: Transaction, job: Job, seconds: float) -> bool:
+    """False when the job was cancelled, or another holds it by now."""
+    return bool(await hold_until(tx, [job], clock.after(seconds)))
+
+
+async def hold_until(tx: Transaction, claimed: Sequence[Job], until: int) -> list[Job]:
+    """Never shortens a lease. Returns those that were still held."""
+    held = await still_held(tx, claimed)
     sql = f"UPDATE jobs SET run_at = ? WHERE id IN ({marks(held)}) AND run_at < ?"
-    await tx.execute(sql, until, *held, until)
+    await tx.execute(sql, until, *(job.id for job in held), until)
+    return held
 
 
 async def give_back(tx: Transaction, claimed: Sequence[Job]) -> list[Job]:

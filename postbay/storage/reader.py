@@ -18,13 +18,13 @@ from postbay.storage.spool import mapped
 
 T = TypeVar("T")
 
-_QUICK_BYTES = 128 * 1024
+QUICK_BYTES = 128 * 1024
 _READING = TypeAdapter(ParsedMail)
 
 
 async def off_loop(size_bytes: int, work: Callable[[], T]) -> T:
     """Work on a large message goes to a thread. For a small one, the trip would cost more than the work."""
-    return work() if size_bytes <= _QUICK_BYTES else await asyncio.to_thread(work)
+    return work() if size_bytes <= QUICK_BYTES else await asyncio.to_thread(work)
 
 
 def pack_reading(parsed: ParsedMail) -> bytes:
@@ -41,7 +41,13 @@ def _unpack(blob: Blob, packed: bytes | None) -> bytes:
 def _parse(blob: Blob) -> ParsedMail:
     if blob.location:
         return _READING.validate_json(_unpack(blob, blob.reading))
-    return parse(_unpack(blob, blob.data))
+    return open_small(blob)[1]
+
+
+def open_small(blob: Blob) -> tuple[bytes, ParsedMail]:
+    """A blob that is held in the database, as bytes and parsed."""
+    raw = _unpack(blob, blob.data)
+    return raw, parse(raw)
 
 
 class Reader:

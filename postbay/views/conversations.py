@@ -1,15 +1,15 @@
 """Builds the views of a conversation."""
 
-from functools import partial
+from collections.abc import Sequence
 
 from postbay.mail.model import ParsedMail
-from postbay.mail.reading.compact import compact
+from postbay.mail.reading.compact import CompactBody
 from postbay.mail.reading.html_text import html_to_text
 from postbay.storage import conversations
 from postbay.storage.messages import Message
 from postbay.storage.store import Store
 from postbay.views.conversation import Conversation, ConversationSummary
-from postbay.views.emails import Fields, attachment_fields, message_id_of
+from postbay.views.emails import Fields, attachment_fields, body_of, message_id_of
 
 COMPACT_MESSAGES = 20
 COMPACT_TEXT_CHARS = 4000
@@ -26,7 +26,7 @@ def _summary_fields(found: conversations.Conversation) -> Fields:
         "participants": thread.participants,
         "direction": found.first.direction,
         "status": found.status,
-        "error": latest.status_reason if found.status == "failed" else None,
+        "error": found.error,
         "awaiting": found.awaiting,
         "message_count": thread.message_count,
         "last_message_at": thread.last_key,
@@ -51,23 +51,35 @@ async def conversation(
         shown = [found.latest]
     else:
         shown = await store.db.read(conversations.latest_messages, found.thread.id, limit, before)
-    texts = await store.reader.each(shown, partial(_text_fields, full=full))
-    return Conversation.model_validate(
-        _summary_fields(found)
-        | {
-            "truncated": bool(shown) and shown[0].key != found.thread.first_key,
-            "quoted_chars_removed": sum(text["quoted_chars_removed"] for text in texts),
-            "messages": [_message_fields(one, full) | text for one, text in zip(shown, texts, strict=True)],
-        }
-    )
+    texts = await store.reader.each(shown, _full_text_fields if full else compact_text_fields)
+    return Conversation.model_validate(conversation_fields(found, shown, texts, full=full))
 
 
-def _text_fields(parsed: ParsedMail, *, full: bool) -> Fields:
-    if full:
-        text, removed, most = parsed.body_text or html_to_text(parsed.body_html or ""), 0, _FULL_TEXT_CHARS
-    else:
-        body = compact(parsed.body_text, parsed.body_html, parsed.subject)
-        text, removed, most = body.text, body.quoted_chars_removed, COMPACT_TEXT_CHARS
+def conversation_fields(
+    found: conversations.Conversation,
+    shown: Sequence[Message],
+    texts: Sequence[Fields],
+    *,
+    full: bool = False,
+) -> Fields:
+    return _summary_fields(found) | {
+        "truncated": bool(shown) and shown[0].key != found.thread.first_key,
+        "quoted_chars_removed": sum(text["quoted_chars_removed"] for text in texts),
+        "messages": [_message_fields(one, full) | text for one, text in zip(shown, texts, strict=True)],
+    }
+
+
+def compact_text_fields(parsed: ParsedMail, body: CompactBody | None = None) -> Fields:
+    body = body or body_of(parsed)
+    return _text_fields(parsed, body.text, body.quoted_chars_removed, full=False)
+
+
+def _full_text_fields(parsed: ParsedMail) -> Fields:
+    return _text_fields(parsed, parsed.body_text or html_to_text(parsed.body_html or ""), 0, full=True)
+
+
+def _text_fields(parsed: ParsedMail, text: str, removed: int, *, full: bool) -> Fields:
+    most = _FULL_TEXT_CHARS if full else COMPACT_TEXT_CHARS
     return {
         "text": text[:most],
         "text_truncated": len(text) > most,
@@ -81,6 +93,7 @@ def _message_fields(message: Message, full: bool) -> Fields:
         "id": message.id,
         "in_reply_to": message.parent_id,
         "direction": message.direction,
+        "status": message.status,
         "role": "user" if message.direction == "inbound" else "assistant",
         "from": message.summary["author"],
         "to": message.summary["to"],

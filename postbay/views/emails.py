@@ -1,6 +1,6 @@
 """Builds the views of an email."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -20,6 +20,7 @@ PAGE_CHARS = 12_000
 _MAX_COMPACT_ITEMS = 50
 
 Fields = dict[str, Any]
+Headers = list[tuple[str, str]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,22 +84,37 @@ def attachment_fields(attachment: model.Attachment, *, is_compact: bool) -> Fiel
 
 
 async def email(store: Store, message: Message, view: Compact | None = None) -> Email:
-    fields = summary_fields(message, is_compact=view is not None)
-    (read,) = await store.reader.each([message], lambda parsed: _read_fields(parsed, view))
-    if view is None:
-        async with store.reader.raw(message) as raw:
-            pairs = await off_loop(message.size_bytes, lambda: header_pairs(raw))
-        fields |= {"auth": message.auth, "headers": [{"name": name, "value": value} for name, value in pairs]}
+    (read,) = await store.reader.each([message], lambda parsed: read_fields(parsed, body_of(parsed), view))
+    headers = await headers_of(store, message) if view is None else None
     replies = await store.db.read(messages.replies_to, message) if message.thread_id else []
+    return Email.model_validate(email_fields(message, headers, replies) | read, from_attributes=True)
+
+
+async def headers_of(store: Store, message: Message) -> Headers:
+    async with store.reader.raw(message) as raw:
+        return await off_loop(message.size_bytes, lambda: header_pairs(raw))
+
+
+def email_fields(message: Message, headers: Headers | None, replies: Sequence[Message]) -> Fields:
+    """All that does not come from the body. Without headers, for the compact view."""
+    fields = summary_fields(message, is_compact=headers is None)
+    if headers is not None:
+        fields |= {
+            "auth": message.auth,
+            "headers": [{"name": name, "value": value} for name, value in headers],
+        }
     fields["replies"] = [
         {**reply.summary, "id": reply.id, "status": reply.status, "created_at": reply.created_at}
         for reply in replies
     ]
-    return Email.model_validate(fields | read, from_attributes=True)
+    return fields
 
 
-def _read_fields(parsed: ParsedMail, view: Compact | None) -> Fields:
-    body = compact(parsed.body_text, parsed.body_html, parsed.subject)
+def body_of(parsed: ParsedMail) -> CompactBody:
+    return compact(parsed.body_text, parsed.body_html, parsed.subject)
+
+
+def read_fields(parsed: ParsedMail, body: CompactBody, view: Compact | None) -> Fields:
     attachments = parsed.attachments[:_MAX_COMPACT_ITEMS] if view else parsed.attachments
     fields = {
         "attachments": [attachment_fields(one, is_compact=view is not None) for one in attachments],
