@@ -35,20 +35,22 @@ def _describe(operation: Operation) -> Json:
 
 def _argument(schema: Json, definitions: Json, required: bool) -> Json:
     forms = _forms(schema, definitions)
-    lists = [form for form in forms if form.get("type") == "array"]
+    lists = _lists(forms)
     values = (
         _forms(lists[0]["items"], definitions)
         if lists
         else [form for form in forms if form.get("type") != "null"]
     )
     choices = [form.get("enum", [form["const"]] if "const" in form else []) for form in values]
+    fields = values[0].get("properties", {})
     facts = {
         "kind": _kind(values),
         "many": bool(lists),
         "required": required,
         "nullable": any(form.get("type") == "null" for form in forms),
         "choices": all(choices) and [choice for some in choices for choice in some],
-        "fields": list(values[0].get("properties", {})),
+        "fields": list(fields),
+        "list_fields": [name for name, one in fields.items() if _lists(_forms(one, definitions))],
         "default": schema.get("default"),
         "maximum": values[0].get("maximum"),
         "help": schema.get("description"),
@@ -63,6 +65,10 @@ def _forms(schema: Json, definitions: Json) -> list[Json]:
     if "anyOf" in schema:
         return [form for one in schema["anyOf"] for form in _forms(one, definitions)]
     return [schema]
+
+
+def _lists(forms: list[Json]) -> list[Json]:
+    return [form for form in forms if form.get("type") == "array"]
 
 
 def _kind(forms: list[Json]) -> str:

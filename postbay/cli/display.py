@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from postbay.cli.tables import table, value_at
+from postbay.cli.tables import table
 from postbay.cli.text import cell, is_address, line, paragraphs
 
 Json = dict[str, Any]
@@ -23,9 +23,15 @@ _COLUMNS = {
     "conversations_list": _THREADS,
     "list_history": _THREADS,
     "sent_list": ["id", "created_at", "status", "to", "subject"],
+    "inboxes_list": ["id", "address", "agent_id", "expires_at"],
+    "domains_list": ["id", "name", "ownership_verified", "created_at"],
+    "agents_list": ["id", "name", "kind", "state", "waiting", "url"],
+    "keys_list": ["id", "name", "expires_at", "permissions"],
     "events_list": ["created_at", "type", "email_id", "data"],
 }
 _MOST_COLUMNS = 6
+_INDENT = "    "
+_INITIALS = {"id", "url", "api", "smtp", "sha256", "ip", "dns"}
 _EMAIL_FIELDS = [
     *("id", "thread_id", "received_at", "status", "status_reason", "from", "sender_verified"),
     *("to", "cc", "reply_to", "subject", "automated", "codes", "parse_warnings", "bounce"),
@@ -114,7 +120,15 @@ def _body(text: str | None) -> Iterator[str]:
     """Indented, so that no line of it can pass for one of our fields."""
     if text and text.strip():
         yield ""
-        yield from textwrap.indent(paragraphs(text), "    ").split("\n")
+        width = _width(len(_INDENT) + 2)
+        for one in paragraphs(text).split("\n"):
+            is_long = width and len(one) > width > 0
+            parts = (
+                textwrap.wrap(one, width or 1, break_long_words=False, break_on_hyphens=False)
+                if is_long
+                else [one]
+            )
+            yield from (f"{_INDENT}{part}".rstrip() for part in parts)
 
 
 def _has_parts(value: object) -> bool:
@@ -124,7 +138,8 @@ def _has_parts(value: object) -> bool:
 
 
 def _label(name: str) -> str:
-    return line(name.replace("_", " ").capitalize()) + ":"
+    label = " ".join(word.upper() if word in _INITIALS else word for word in name.split("_"))
+    return f"{line(label[:1].upper() + label[1:])}:"
 
 
 def _fields(values: Json) -> Iterator[str]:
@@ -144,7 +159,7 @@ def _fields(values: Json) -> Iterator[str]:
 def _records(items: list[Json]) -> Iterator[str]:
     """As a table when that cuts nothing: these hold DNS records and commands, which people copy."""
     names = dict.fromkeys(name for item in items for name in item)
-    columns = [name for name in names if any(cell(name, value_at(item, name)) for item in items)]
+    columns = [name for name in names if any(cell(name, item.get(name)) for item in items)]
     lines = list(table(items, columns, None))
     if max(map(len, lines)) <= (_width(4) or 110):
         yield from lines

@@ -28,7 +28,11 @@ _WRITTEN = {
     ],
     "emails_wait": ["--to signup@postbay.test --timeout 60", "--subject code --json | jq -r .email.codes[0]"],
     "inboxes_create": ["support@postbay.test", "--expires-in 3600 --with-key"],
-    "inboxes_update": ["ID --agent-id AGENT_ID", "ID --clear agent_id"],
+    "inboxes_update": [
+        "ID --agent-id AGENT_ID",
+        "ID --clear agent_id",
+        "ID --policy require_verified=true --policy allow=example.com,example.org",
+    ],
     "jobs_finish": ["ID --outcome processed --reply body_text='All done.'"],
     "keys_create": ["reports --scope read", "watcher --permissions emails.list,emails.show"],
 }

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -111,17 +111,25 @@ def arguments_from(operation: Operation, given: Json) -> Json:
 
 
 def _value(name: str, argument: Argument, typed: Any) -> object:
-    if argument["kind"] == "object":
-        objects = [_object(name, text) for text in typed]
-        return objects if argument.get("many") else {key: one[key] for one in objects for key in one}
-    if argument.get("many") and argument["kind"] == "string":
-        # Commas part the items, except in a recipient, whose name may hold one.
-        lists = [[text] if "<" in text or '"' in text else text.split(",") for text in typed]
-        return [item.strip() for items in lists for item in items if item.strip()]
-    return typed
+    if argument["kind"] != "object":
+        return _items(typed) if argument.get("many") and argument["kind"] == "string" else typed
+    objects = [_object(name, argument, text) for text in typed]
+    if argument.get("many"):
+        return objects
+    merged: Json = {}
+    for field, value in (pair for one in objects for pair in one.items()):
+        goes_on = isinstance(value, list) and isinstance(merged.get(field), list)
+        merged[field] = merged[field] + value if goes_on else value
+    return merged
 
 
-def _object(name: str, text: str) -> Json:
+def _items(typed: Iterable[str]) -> list[str]:
+    """Commas part the items, except in a recipient with a name, which may hold one."""
+    lists = [[text] if "<" in text or '"' in text else text.split(",") for text in typed]
+    return [item.strip() for items in lists for item in items if item.strip()]
+
+
+def _object(name: str, argument: Argument, text: str) -> Json:
     if text.lstrip().startswith("{"):
         return _json_object(text, flag(name))
     field, equals, value = text.partition("=")
@@ -129,9 +137,7 @@ def _object(name: str, text: str) -> Json:
         raise click.BadParameter("write it as FIELD=VALUE, or as a JSON object.", param_hint=flag(name))
     if name == "tags":
         return {"name": field, "value": value}
-    if value.startswith(('["', "[]")):
-        return _json_object(f"{{{json.dumps(field)}: {value}}}", flag(name))
-    return {field: value}
+    return {field: _items([value]) if field in argument.get("list_fields", ()) else value}
 
 
 def _json_object(text: str, option: str) -> Json:

@@ -1,5 +1,6 @@
-"""Lists as tables. Rich's own tables take a millisecond a row, so only its measure of text is used."""
+"""Lists as tables. Of rich, only its measure of text is used: the rest is slow to import."""
 
+import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,51 +12,46 @@ from postbay.cli.text import cell
 Json = dict[str, Any]
 
 _GAP = "  "
-_NARROWEST = 20  # a column of text is never cut shorter
+_COMFORTABLE = 24
+_NARROWEST = 8
 _WIDEST_PADDING = 60
-_HEADINGS = {"sender_verified": "verified", "last_message_at": "last message", "envelope.rcpt_to": "to"}
-
-
-def value_at(item: Json, path: str) -> Any:
-    value: Any = item
-    for name in path.split("."):
-        value = value.get(name) if isinstance(value, dict) else None
-    return value
+_HEADINGS = {"sender_verified": "verified"}
 
 
 def table(items: Sequence[Json], columns: Sequence[str], width: int | None) -> Iterator[str]:
     """Without a `width`, as in a pipe, each item is one line and nothing is cut."""
     headings = [_HEADINGS.get(name, name.removesuffix("_at")).replace("_", " ").upper() for name in columns]
-    rows = [[cell(name, value_at(item, name)) or "-" for name in columns] for item in items]
+    rows = [[_cell(name, item.get(name), width) or "-" for name in columns] for item in items]
     widths = [max(map(cell_len, column)) for column in zip(headings, *rows, strict=True)]
     if width is None:
-        yield from (
-            _row(row, [min(one, _WIDEST_PADDING) for one in widths], cut=False) for row in [headings, *rows]
-        )
+        widths = [min(one, _WIDEST_PADDING) for one in widths]
+        yield from (_row(row, widths, cut=False) for row in [headings, *rows])
         return
-    # An id is of no use unless it is whole, so on a narrow screen it gets a line of its own.
-    ids = int(columns[0].endswith("id"))
-    least = widths[:ids] + [min(one, _NARROWEST) for one in widths[ids:]]
-    skipped = ids if _total(least) > width else 0
-    widths = _fit(widths[skipped:], ids - skipped, width)
-    yield click.style(_row(headings[skipped:], widths, cut=True), bold=True)
+    # An id is of no use unless it is whole, so on a narrow screen the item's own gets a line to itself.
+    whole = [name == "id" or name.endswith(("_id", "_at")) for name in columns]
+    is_narrow = _total(_cut(widths, whole, _COMFORTABLE)) > width
+    skipped = int(is_narrow and columns[0].endswith("id"))
+    cuts = (_cut(widths, whole, most)[skipped:] for most in range(width, _NARROWEST, -1))
+    fitted = next((one for one in cuts if _total(one) <= width), _cut(widths, whole, _NARROWEST)[skipped:])
+    yield click.style(_row(headings[skipped:], fitted, cut=True), bold=True)
     for row in rows:
-        yield _row(row[skipped:], widths, cut=True)
+        yield _row(row[skipped:], fitted, cut=True)
         if skipped:
             yield click.style(_GAP + row[0], dim=True)
 
 
+def _cell(name: str, value: object, width: int | None) -> str:
+    """On a screen, a time goes without its seconds, and without its year if that is this one."""
+    text = cell(name, value)
+    return text[:-3].removeprefix(time.strftime("%Y-")) if width and name.endswith("_at") else text
+
+
+def _cut(widths: Sequence[int], whole: Sequence[bool], most: int) -> list[int]:
+    return [one if is_whole else min(one, most) for one, is_whole in zip(widths, whole, strict=True)]
+
+
 def _total(widths: Sequence[int]) -> int:
     return sum(widths) + len(_GAP) * (len(widths) - 1)
-
-
-def _fit(widths: list[int], fixed: int, width: int) -> list[int]:
-    """Cuts the widest columns first."""
-    for most in range(width, 3, -1):
-        fitted = widths[:fixed] + [min(one, most) for one in widths[fixed:]]
-        if _total(fitted) <= width:
-            return fitted
-    return widths
 
 
 def _row(cells: Sequence[str], widths: Sequence[int], *, cut: bool) -> str:

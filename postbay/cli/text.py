@@ -52,7 +52,7 @@ def cell(name: str, value: Any) -> str:
     if isinstance(value, dict):
         known = {inner: text for inner, one in value.items() if (text := cell(inner, one))}
         return " ".join(f"{line(inner)}={text}" for inner, text in known.items())
-    if name.endswith("_at") or name == "timestamp":
+    if name.endswith("_at") or name in ("timestamp", "start"):
         with suppress(ValueError, OverflowError, TypeError):
             return datetime.fromisoformat(value).astimezone().strftime("%Y-%m-%d %H:%M:%S")
     return line(f"{value:.10g}" if isinstance(value, float) else str(value))

@@ -17,6 +17,7 @@ class Argument(TypedDict):
     nullable: NotRequired[bool]
     choices: NotRequired[list[str]]
     fields: NotRequired[list[str]]  # of an object
+    list_fields: NotRequired[list[str]]
     default: NotRequired[Any]
     maximum: NotRequired[float]
     help: NotRequired[str]

@@ -53,6 +53,9 @@ class Transport:
         try:
             return ApiError(response.status, json.loads(response.read())["error"])
         except (ValueError, KeyError, TypeError):
+            if response.status == 413:  # often from a proxy, and not worth trying again
+                message = "The request is larger than the server, or a proxy before it, allows."
+                return ApiError(413, {"code": "too_large", "message": message})
             moved = f", to {location}" if (location := response.getheader("location")) else ""
             answer = f"{response.status} {response.reason}{moved}"
             return Unreachable(f"The answer from {self._url} is not Postbay's: {answer}.")
