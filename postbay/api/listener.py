@@ -17,10 +17,7 @@ from uvicorn.server import ServerState
 
 from postbay.api.connection import Connection
 from postbay.config.settings import Settings
-from postbay.ports import bind
 from postbay.tls import open_certificate
-
-__all__ = ["bind", "serve_http"]
 
 log = logging.getLogger(__name__)
 

@@ -1,6 +1,6 @@
 """The [http] section."""
 
-from pydantic import Field, HttpUrl, SecretStr
+from pydantic import Field, HttpUrl, SecretStr, field_validator
 
 from postbay.config.values import Count, Endpoint, HostPort, Listed, Network, Seconds, Section
 from postbay.ports import is_loopback
@@ -21,6 +21,13 @@ class HttpSettings(Section):
     """Seconds to wait for a request's headers, and again for each 16 KiB of its body."""
     metrics_key: SecretStr | None = Field(default=None, min_length=16)
     """A key that opens /metrics and nothing else. Unset: only the operator's key does."""
+
+    @field_validator("public_url", mode="before")
+    @classmethod
+    def _with_a_scheme(cls, value: object) -> object:
+        if value and "://" not in str(value):
+            raise ValueError('write it like "https://mail.example.com"')
+        return value or None
 
     @property
     def scheme(self) -> str:

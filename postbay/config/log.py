@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import field_validator
+
 from postbay.config.values import Section
 
 
@@ -10,3 +12,8 @@ class LogSettings(Section):
     """With `json`, each line is one object."""
     level: Literal["info", "warning", "error"] = "info"
     """`info` has a line for each message and each refusal."""
+
+    @field_validator("format", "level", mode="before")
+    @classmethod
+    def _in_any_case(cls, value: object) -> str:
+        return str(value).lower()

@@ -41,6 +41,7 @@ def test_paths_with_accents_and_spaces_are_relative_to_the_file(load, tmp_path):
         ('[smtp]\nlisen = ["127.0.0.1:25"]', "smtp.lisen: unknown setting; did you mean smtp.listen"),
         ('[http]\ndomains = ["example.com"]', "http.domains: unknown setting; did you mean domains"),
         ("[http]\nlisten = 8025", "http.listen: 8025 is not HOST:PORT; write it like"),
+        ('[http]\npublic_url = "mail.example.com"', 'http.public_url: write it like "https://'),
         ('[log]\nformat = "xml"', "log.format: .*'text' or 'json'"),
         ('[smtp]\nmax_message_size = "big"', "smtp.max_message_size"),
         ('[tls]\ncert = "a.pem"', "set both tls.cert and tls.key"),
@@ -62,7 +63,9 @@ def test_a_variable_overrides_its_own_setting_and_no_other(load, monkeypatch):
     monkeypatch.setenv("POSTBAY_DOMAINS", '["example.com"]')
     monkeypatch.setenv("POSTBAY_HTTP__TLS", "false")
     monkeypatch.setenv("POSTBAY_HTTP__METRICS_KEY", "1234567890123456")
+    monkeypatch.setenv("POSTBAY_LOG__LEVEL", "WARNING")
     settings = load('[smtp]\nlisten = ["127.0.0.1:1"]\nmax_recipients = 7')
+    assert settings.log.level == "warning"
     assert list(map(str, settings.smtp.listen)) == ["0.0.0.0:25", "[::]:25"]
     assert (settings.domains, settings.http.tls, settings.smtp.max_recipients) == (["example.com"], False, 7)
     assert settings.http.metrics_key.get_secret_value() == "1234567890123456"

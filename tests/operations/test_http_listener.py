@@ -113,6 +113,15 @@ def test_a_long_wait_is_not_mistaken_for_idling(start_server):
         assert waiting.result()["email"]["id"] == sent
 
 
+def test_a_caller_being_answered_is_not_closed_to_make_room(start_server):
+    server = start_server(http={"max_connections": 1})
+    with server.api.stream("GET", "/events", headers={"Accept": "text/event-stream"}) as events:
+        with connect(server) as another:
+            eventually(lambda: is_closed(another))
+        sent = server.send(mail())
+        assert any(sent in line for line in events.iter_lines())
+
+
 def test_endless_headers_are_cut_off(shared_server):
     with connect(shared_server) as client, pytest.raises(ConnectionError):
         client.sendall(b"GET / HTTP/1.1\r\nX: " + b"x" * 50_000_000)
