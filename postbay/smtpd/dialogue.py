@@ -10,8 +10,8 @@ from postbay.smtpd.arguments import parse_helo, parse_mail, parse_rcpt
 from postbay.smtpd.client import Client
 from postbay.smtpd.dispatcher import Dispatcher
 from postbay.smtpd.replies import Rejection, Reply
-from postbay.smtpd.tls import Certificate
 from postbay.smtpd.transfer import Room, Transfer, too_large
+from postbay.tls import Certificate
 
 _EXTENSIONS = ("PIPELINING", "8BITMIME", "SMTPUTF8", "ENHANCEDSTATUSCODES")
 _MAX_RECIPIENT_TEXT = 100_000  # or very long addresses would let each connection hold megabytes

@@ -12,9 +12,9 @@ from postbay.smtpd.client import Client
 from postbay.smtpd.dialogue import Dialogue, Service
 from postbay.smtpd.dispatcher import silence_aiosmtpd
 from postbay.smtpd.replies import Rejection, Reply
-from postbay.smtpd.tls import open_certificate
 from postbay.smtpd.transfer import Room
 from postbay.smtpd.wire import Wire
+from postbay.tls import open_certificate
 
 _BACKLOG = 4096
 

@@ -6,7 +6,7 @@ from cryptography.hazmat.primitives import serialization
 
 from postbay.config.smtp import TlsSettings
 from postbay.errors import StartupError
-from postbay.smtpd.tls import SELF_SIGNED_FILE, open_certificate
+from postbay.tls import SELF_SIGNED_FILE, open_certificate
 from tests.support.server import eventually
 from tests.support.smtp import MESSAGE
 
