@@ -10,15 +10,15 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from postbay.api import downloads, health, openapi, rest
+from postbay.api import downloads, health, openapi, reference, reference_page, rest
 from postbay.api.services import Services
 from postbay.api.table import OPERATIONS
 from postbay.config.settings import Settings
 from postbay.errors import RequestError
 
 _HTTP_ERRORS = {
-    404: ("not_found", f"There is nothing at this path. The API is under {rest.PREFIX}; see /openapi.json."),
-    405: ("method_not_allowed", "This path does not take this method; see /openapi.json."),
+    404: ("not_found", f"There is nothing at this path. The API is under {rest.PREFIX}; see /docs."),
+    405: ("method_not_allowed", "This path does not take this method; see /docs."),
     413: ("too_large", "The request is larger than smtp.max_message_size allows."),
 }
 
@@ -40,10 +40,16 @@ def max_request_bytes(settings: Settings) -> int:
 
 def build_app(services: Services, more_routes: Sequence[BaseRoute] = ()) -> Starlette:
     operations = list(OPERATIONS.values())
-    description = cache(lambda: to_json(openapi.document(operations)))
+    document = cache(lambda: openapi.document(operations))
+    as_json = cache(lambda: to_json(document()))
+    as_page = cache(lambda: reference_page.page(reference.markdown(document())))
 
-    async def describe(_: Request) -> Response:
-        return Response(description(), media_type="application/json")
+    # Starlette runs plain functions in a thread, and the first call of either is slow.
+    def describe(_: Request) -> Response:
+        return Response(as_json(), media_type="application/json")
+
+    def show_reference(_: Request) -> Response:
+        return Response(as_page(), headers=reference_page.HEADERS, media_type="text/html")
 
     return Starlette(
         routes=[
@@ -51,6 +57,7 @@ def build_app(services: Services, more_routes: Sequence[BaseRoute] = ()) -> Star
             downloads.route(services),
             *health.routes(services),
             Route("/openapi.json", describe),
+            Route("/docs", show_reference),
             *more_routes,
         ],
         exception_handlers={RequestError: _show_error, HTTPException: _show_error},

@@ -61,7 +61,8 @@ def make_room_for_connections(wanted: int) -> int:
     left = soft - min(soft // 2, _DNS_FILES)
     allowed = min(wanted, max(left - _OTHER_FILES, left // 2) // _FILES_PER_CONNECTION)
     if allowed < wanted:
-        log.warning(
+        log.log(
+            logging.WARNING if allowed < wanted // 2 else logging.INFO,
             "Serving %d SMTP connections at most: smtp.max_connections needs %d open files, and the "
             "limit is %d. Raise it (ulimit -n, or LimitNOFILE in systemd).",
             *(allowed, needed, soft),

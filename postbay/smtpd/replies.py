@@ -71,7 +71,6 @@ class Reply(StrEnum):
     POLICY = "550 5.7.1 Refused by the recipient's policy"
     MESSAGE_TOO_LARGE = "552 5.3.4 Message is larger than the size limit"
     NO_RECIPIENTS = "554 5.5.1 No valid recipients"
-    MAIL_LOOP = "554 5.4.6 Mail loop detected"
 
 
 class Rejection(Exception):

@@ -1,5 +1,7 @@
 """JSON schemas for tools: without references, which many clients cannot follow, and short."""
 
+from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel
@@ -10,54 +12,66 @@ Json = dict[str, Any]
 
 _NULL = {"type": "null"}
 _ID_PATTERN_END = "[0-9a-fA-F]{12}$"
+# A model's context pays for every keyword. These limits are still enforced, and a refusal names them.
+_NOT_IN_BRIEF_INPUT = {"maxLength", "minLength", "maxItems", "minItems", "minimum", "pattern"}
+_NOT_IN_BRIEF_OUTPUT = {"description", "format", "default", "items", "enum"}
 
 
-def input_schema(schema: Json) -> Json:
-    """Null is accepted, but not offered: leaving the argument out says the same."""
-    return _shortened(schema, schema.get("$defs", {}), is_input=True, depth=None)
+def input_schema(arguments: type[BaseModel], *, brief: bool) -> Json:
+    schema = arguments.model_json_schema()
+    left_out = _NOT_IN_BRIEF_INPUT if brief else ()
+    # Null is accepted, but not offered: leaving the argument out says the same.
+    return _Shortener(schema.get("$defs", {}), left_out, keeps_null=False).shorten(schema)
 
 
-def output_schema(result: type[BaseModel], depth: int | None) -> Json:
-    """Objects that lie more than `depth` below the result are given by their type alone."""
+def output_schema(result: type[BaseModel], *, brief: bool) -> Json:
+    """A brief one gives each field by its type alone: a whole email would be in half of the tools."""
     schema = result.model_json_schema(mode="serialization")
-    shortened = _shortened(schema, schema.get("$defs", {}), is_input=False, depth=depth)
-    return shortened | {"additionalProperties": False}
+    left_out = _NOT_IN_BRIEF_OUTPUT if brief else ()
+    shortener = _Shortener(schema.get("$defs", {}), left_out, keeps_inner_objects=not brief)
+    return shortener.shorten(schema) | {"additionalProperties": False}
 
 
-def _shortened(schema: Json, definitions: Json, *, is_input: bool, depth: int | None) -> Json:
-    def shorten(inner: Json, depth: int | None = depth) -> Json:
-        return _shortened(inner, definitions, is_input=is_input, depth=depth)
+@dataclass(frozen=True, slots=True)
+class _Shortener:
+    definitions: Json
+    left_out: Collection[str]
+    keeps_null: bool = True
+    keeps_inner_objects: bool = True
 
-    short = {name: value for name, value in schema.items() if not _says_nothing(name, value)}
-    if reference := short.pop("$ref", None):
-        return shorten(definitions[reference.rpartition("/")[2]]) | short
-    if choices := short.pop("anyOf", None):
-        return _one_of([shorten(choice) for choice in choices], is_input) | short
-    if short.get("pattern", "").endswith(_ID_PATTERN_END):
-        del short["pattern"]
-        short["format"] = "uuid"
-    for name in ("items", "additionalProperties"):
-        if isinstance(short.get(name), dict):
-            short[name] = shorten(short[name])
-    if "properties" in short:
-        if depth is not None and depth < 0:
-            return {"type": "object"}
-        short.pop("description", None)  # the class's docstring, which is for programmers
-        below = None if depth is None else depth - 1
-        short["properties"] = {name: shorten(inner, below) for name, inner in short["properties"].items()}
-    return short
+    def shorten(self, schema: Json) -> Json:
+        short = {name: value for name, value in schema.items() if self._says_something(name, value)}
+        if reference := short.pop("$ref", None):
+            return self._follow(reference) | short
+        if choices := short.pop("anyOf", None):
+            return self._one_of([self.shorten(choice) for choice in choices]) | short
+        if schema.get("pattern", "").endswith(_ID_PATTERN_END):
+            short.pop("pattern", None)
+            short["format"] = "uuid"
+        for name in ("items", "additionalProperties"):
+            if isinstance(short.get(name), dict):
+                short[name] = self.shorten(short[name])
+        if "properties" in short:
+            short.pop("description", None)  # the class's docstring, which is for programmers
+            short["properties"] = {name: self.shorten(one) for name, one in short["properties"].items()}
+        return short
 
+    def _says_something(self, keyword: str, value: object) -> bool:
+        if keyword in self.left_out or keyword in ("title", "$defs"):
+            return False
+        return bool(value) if keyword == "default" else (keyword, value) != ("maximum", MAX_INTEGER)
 
-def _says_nothing(keyword: str, value: object) -> bool:
-    if keyword == "default":
-        return value is None or value is False or value in ("", [])
-    return keyword in ("title", "$defs") or (keyword, value) == ("maximum", MAX_INTEGER)
+    def _follow(self, reference: str) -> Json:
+        target = self.definitions[reference.rpartition("/")[2]]
+        return self.shorten(target) if self.keeps_inner_objects else {"type": target["type"]}
 
-
-def _one_of(choices: list[Json], is_input: bool) -> Json:
-    values = [choice for choice in choices if choice != _NULL]
-    if is_input or len(values) == len(choices):
-        return values[0] if len(values) == 1 else {"anyOf": values}
-    if len(values) > 1 or "type" not in values[0] or {"enum", "const"} & values[0].keys():
-        return {"anyOf": choices}
-    return values[0] | {"type": [values[0]["type"], "null"]}
+    def _one_of(self, choices: list[Json]) -> Json:
+        values = [choice for choice in choices if choice != _NULL]
+        if not self.keeps_null or len(values) == len(choices):
+            return values[0] if len(values) == 1 else {"anyOf": values}
+        if len(values) > 1 or "type" not in values[0] or "const" in values[0]:
+            return {"anyOf": choices}
+        (value,) = values
+        return (
+            {"enum": [*value["enum"], None]} if "enum" in value else value | {"type": [value["type"], "null"]}
+        )

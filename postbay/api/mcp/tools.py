@@ -14,12 +14,12 @@ from pydantic_core import to_json
 from starlette.requests import Request
 
 from postbay import __version__
-from postbay.api.dispatch import dispatch
 from postbay.api.mcp.instructions import INSTRUCTIONS
 from postbay.api.mcp.results import CUT_NOTICE, UNTRUSTED_FIELD, UNTRUSTED_NOTICE, bounded
 from postbay.api.mcp.schemas import Json, input_schema, output_schema
-from postbay.api.operation import Call, Operation
+from postbay.api.operation import Operation
 from postbay.api.operations.attachments import AttachmentContent
+from postbay.api.rest import dispatch_while_connected
 from postbay.api.table import OPERATIONS
 from postbay.errors import RequestError
 from postbay.views.base import View
@@ -65,7 +65,7 @@ class _Tools:
         self._tools = {one.name: _tool(one, full, one.name in self._outside) for one in offered}
 
     async def list(self, context: Context, _: types.PaginatedRequestParams | None) -> types.ListToolsResult:
-        may = _call_of(context).caller.may
+        may = _request_of(context).state.call.caller.may
         return types.ListToolsResult(
             tools=[tool for name, tool in self._tools.items() if may(OPERATIONS[name].permission)]
         )
@@ -78,8 +78,9 @@ class _Tools:
                 else "List the tools."
             )
             raise MCPError(types.INVALID_PARAMS, f"There is no tool {request.name[:100]!r} here. {fix}")
+        operation, http = OPERATIONS[request.name], _request_of(context)
         try:
-            result = await dispatch(OPERATIONS[request.name], _call_of(context), request.arguments or {})
+            result = await dispatch_while_connected(operation, http.state.call, request.arguments or {}, http)
         except RequestError as error:
             explained = {"code": error.code, "message": error.message, **error.extra}
             return types.CallToolResult(content=[_text({"error": explained})], is_error=True)
@@ -88,34 +89,37 @@ class _Tools:
         return types.CallToolResult(content=[_text(notice | data), *blocks], structured_content=notice | data)
 
 
-def _call_of(context: Context) -> Call:
+def _request_of(context: Context) -> Request:
+    """The endpoint has put the `Call` in its state."""
     assert context.request is not None
-    call: Call = context.request.state.call
-    return call
+    return context.request
 
 
 def _holds_outside_text(operation: Operation) -> bool:
-    schema = to_json(output_schema(operation.result or _Done, None))
+    schema = to_json(output_schema(operation.result or _Done, brief=False))
     return any(field in schema for field in _FIELDS_FROM_OUTSIDE)
 
 
 def _tool(operation: Operation, full: bool, holds_outside_text: bool) -> types.Tool:
-    inputs = input_schema(operation.arguments.model_json_schema())
+    inputs = input_schema(operation.arguments, brief=not full)
     inputs["properties"].pop("view", None)  # `full` does the same
-    outputs = output_schema(operation.result or _Done, None if full else 0)
+    outputs = output_schema(operation.result or _Done, brief=not full)
     if holds_outside_text:
         outputs["properties"][UNTRUSTED_FIELD] = {"type": "string"}
-    reads = operation.method == "GET"
     return types.Tool(
         name=operation.name,
         description=" ".join(operation.description.split()),
         input_schema=inputs,
         output_schema=outputs,
-        annotations=types.ToolAnnotations(
-            read_only_hint=reads,
-            destructive_hint=not reads and operation.name.rpartition("_")[2] not in _ADDING_VERBS,
-        ),
+        annotations=_hints(operation),
     )
+
+
+def _hints(operation: Operation) -> types.ToolAnnotations:
+    if operation.method == "GET":
+        return types.ToolAnnotations(read_only_hint=True)
+    only_adds = operation.name.rpartition("_")[2] in _ADDING_VERBS
+    return types.ToolAnnotations(read_only_hint=False, destructive_hint=not only_adds)
 
 
 def _presented(result: View) -> tuple[Json, list[types.ContentBlock]]:
