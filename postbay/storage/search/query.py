@@ -9,6 +9,8 @@ from postbay.errors import invalid
 from postbay.storage.search.words import is_unspaced, words
 
 MAX_QUERY_WORDS = 100
+# Where a word can stand, and how much it counts there towards relevance.
+FIELD_WEIGHTS = {"sender": 3, "recipients": 2, "subject": 5, "body": 1, "files": 2}
 _SHORTEST_PREFIX = 3
 _FIELDS = {"from": "sender", "to": "recipients", "subject": "subject", "body": "body", "filename": "files"}
 _OPERATORS = "|".join([*_FIELDS, "has", "before", "after"])

@@ -1,0 +1,132 @@
+"""Full-text search with a GIN index.
+
+A tsvector holds 1 MB and 16,383 positions at most. So it only narrows the search to documents that have all
+the words, and the words themselves, kept in order, decide. That finds the same mail as SQLite does.
+"""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+
+from postbay.storage.database import Backend
+from postbay.storage.search.index import Document, Sql
+from postbay.storage.search.query import FIELD_WEIGHTS, Term
+from postbay.storage.transaction import Transaction, marks
+
+_LEXEME_CHARS = 100
+_LEXEME_BYTES_IN_ALL = 900_000
+_ANY_WORD = "\ue001"  # stands for the words of a document that has too many to list
+_SPACED = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256)).lower()
+
+
+class PostgresTextIndex:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+
+    async def create(self) -> None:
+        await self._backend.write(_create)
+
+    async def position(self, tx: Transaction) -> int:
+        position: int = await tx.value("SELECT position FROM words_progress")
+        return position
+
+    async def add(self, documents: Mapping[int, Document], start: int, end: int) -> None:
+        rows = await asyncio.to_thread(lambda: [_row(key, document) for key, document in documents.items()])
+        await self._backend.write(lambda tx: _add(tx, rows, start, end))
+
+    async def remove(self, documents: Mapping[int, Document]) -> None:
+        sql = f"DELETE FROM words WHERE key IN ({marks(documents)})"
+        await self._backend.write(lambda tx: tx.execute(sql, *documents))
+
+    async def clear(self) -> None:
+        await self._backend.write(_clear)
+
+    async def reclaim(self) -> None:
+        await self._backend.reclaim()
+
+    async def faults(self) -> list[str]:
+        return await self._backend.faults()
+
+    def held_keys(self) -> str:
+        return "SELECT key FROM words"
+
+    def matches(self, terms: Sequence[Term], scopes: Sequence[str], *, scored: bool = False) -> Sql:
+        wanted = [term for term in terms if not term.excluded]
+        all_words = " & ".join(lexeme for term in wanted for lexeme in _lexemes(term))
+        any_scope = " | ".join(f"'{word}'" for word in scopes)
+        query = f"({all_words} | '{_ANY_WORD}') & ({any_scope})"
+        tests, phrases = ["lexemes @@ CAST(CAST(? AS text) AS tsquery)"], []
+        for term in terms:
+            anywhere = " OR ".join(f"strpos({field}, ?) > 0" for field in _fields(term))
+            tests.append(f"{'NOT ' if term.excluded else ''}({anywhere})")
+            phrases += [_phrase(term)] * len(_fields(term))
+        score = _score(wanted) if scored else Sql("")
+        select = f"SELECT key{score.text} FROM words WHERE {' AND '.join(tests)}"
+        return Sql(select, [*score.parameters, query, *phrases])
+
+
+def _fields(term: Term) -> list[str]:
+    return [term.field] if term.field else list(FIELD_WEIGHTS)
+
+
+def _phrase(term: Term) -> str:
+    return f" {' '.join(term.words)}{'' if term.prefix else ' '}"
+
+
+def _lexemes(term: Term) -> list[str]:
+    """A term's words hold no quotes or backslashes, so they stay text."""
+    lexemes = [f"'{word[:_LEXEME_CHARS]}'" for word in term.words]
+    return [*lexemes[:-1], f"{lexemes[-1]}:*"] if term.prefix else lexemes
+
+
+def _score(terms: Sequence[Term]) -> Sql:
+    """Each term counts by how often it occurs and where, with diminishing returns."""
+    scores, phrases = [], []
+    for term in terms:
+        # Each replacement makes the text one byte longer.
+        counts = [
+            f"{FIELD_WEIGHTS[field]} * (octet_length(replace({field}, ?, '#' || ?)) - octet_length({field}))"
+            for field in _fields(term)
+        ]
+        scores.append(f"ln(CAST(1 + {' + '.join(counts)} AS float))")
+        phrases += [_phrase(term)] * 2 * len(counts)
+    return Sql(f", {' + '.join(scores)} AS score", phrases)
+
+
+def _row(key: int, document: Document) -> tuple[object, ...]:
+    fields = [getattr(document, field).encode().translate(_SPACED).split() for field in FIELD_WEIGHTS]
+    texts = [f" {b' '.join(words).decode()} " for words in fields]
+    lexemes = " ".join({word.decode()[:_LEXEME_CHARS] for word in set().union(*fields)})
+    if len(lexemes.encode()) + 4 * lexemes.count(" ") > _LEXEME_BYTES_IN_ALL:
+        lexemes = _ANY_WORD
+    return key, f"{document.scope} {lexemes}".strip(), *texts
+
+
+async def _create(tx: Transaction) -> None:
+    if await tx.value("SELECT to_regclass('words_progress')"):
+        return
+    fields = ", ".join(f"{field} TEXT NOT NULL" for field in FIELD_WEIGHTS)
+    await tx.define(f"CREATE TABLE words (key INTEGER PRIMARY KEY, lexemes tsvector NOT NULL, {fields})")
+    await tx.define("CREATE INDEX words_by_lexeme ON words USING gin (lexemes)")
+    await tx.define("CREATE TABLE words_progress (position INTEGER NOT NULL)")
+    tx.insert("words_progress", position=0)
+
+
+async def _add(tx: Transaction, rows: Sequence[tuple[object, ...]], start: int, end: int) -> None:
+    if (
+        not await tx.execute("UPDATE words_progress SET position = ? WHERE position = ?", end, start)
+        or not rows
+    ):
+        return
+    fields = ", ".join(FIELD_WEIGHTS)
+    arrays = ", ".join(["CAST(? AS bigint[])", *["CAST(? AS text[])"] * (1 + len(FIELD_WEIGHTS))])
+    await tx.execute(
+        f"INSERT INTO words (key, lexemes, {fields}) "
+        f"SELECT key, array_to_tsvector(string_to_array(lexemes, ' ')), {fields} "
+        f"FROM unnest({arrays}) AS added (key, lexemes, {fields}) ON CONFLICT DO NOTHING",
+        *zip(*rows, strict=True),
+    )
+
+
+async def _clear(tx: Transaction) -> None:
+    await tx.execute("TRUNCATE words")
+    await tx.execute("UPDATE words_progress SET position = 0")

@@ -1,0 +1,108 @@
+"""Large blobs in an S3-compatible store."""
+
+import asyncio
+import os
+import re
+import tempfile
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from datetime import timedelta
+from pathlib import Path
+
+from obstore.exceptions import BaseError
+from obstore.store import S3Store
+
+from postbay import clock
+from postbay.config.storage import StorageSettings
+from postbay.errors import StartupError, StorageUnavailable
+from postbay.storage.blobs import StoredFile
+from postbay.storage.spool import Spool
+
+_UPLOADS_AT_ONCE = 4
+_TRIAL = "trial"
+_LOCATION = re.compile(r"\w\w/\w{64}\.\w+")
+
+
+@contextmanager
+def _outages() -> Iterator[None]:
+    try:
+        yield
+    except (BaseError, OSError) as error:
+        cause = str(error).partition("\n")[0]
+        raise StorageUnavailable(f"S3: {cause}") from error
+
+
+class S3BlobFiles:
+    def __init__(self, settings: StorageSettings, spool_dir: Path) -> None:
+        # Left to itself, obstore would ask the cloud's metadata address for credentials.
+        key_id = settings.s3_access_key_id or os.environ.get("AWS_ACCESS_KEY_ID")
+        secret = settings.s3_secret_access_key.get_secret_value() or os.environ.get("AWS_SECRET_ACCESS_KEY")
+        if not (key_id and secret):
+            raise StartupError(
+                "storage.blobs needs storage.s3_access_key_id and storage.s3_secret_access_key."
+            )
+        assert settings.blobs
+        endpoint = str(settings.s3_endpoint or "").rstrip("/")
+        self._bucket = S3Store.from_url(
+            settings.blobs,
+            config={"access_key_id": key_id, "secret_access_key": secret, "region": settings.s3_region}
+            | ({"endpoint": endpoint} if endpoint else {}),  # type: ignore[arg-type]
+            client_options={
+                "allow_http": endpoint.startswith("http:"),
+                "connect_timeout": timedelta(seconds=3),
+                "read_timeout": timedelta(seconds=10),
+                "timeout": timedelta(seconds=120),
+            },
+            retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=3)},
+        )
+        self._spool_dir = spool_dir
+        self._uploads = asyncio.Semaphore(_UPLOADS_AT_ONCE)
+        self._failures = 0
+
+    async def put(self, spool: Spool, location: str) -> None:
+        assert spool.path
+        await self.put_file(spool.path, location)
+
+    async def put_file(self, file: Path, location: str) -> None:
+        failures = self._failures
+        async with self._uploads:
+            if self._failures != failures:  # or each in the queue would wait out its own time limit
+                raise StorageUnavailable("S3: it has just failed another upload")
+            try:
+                with _outages():
+                    await self._bucket.put_async(location, file, max_concurrency=2)
+            except StorageUnavailable:
+                self._failures += 1
+                raise
+
+    @asynccontextmanager
+    async def local_copy(self, location: str) -> AsyncIterator[Path]:
+        with tempfile.NamedTemporaryFile(dir=self._spool_dir) as copy:
+            with _outages():
+                try:
+                    found = await self._bucket.get_async(location)
+                except FileNotFoundError:
+                    found = None
+                else:
+                    async for chunk in found.stream(min_chunk_size=1 << 20):
+                        copy.write(chunk)
+                    copy.flush()
+            if found is None:
+                raise FileNotFoundError(location)
+            yield Path(copy.name)
+
+    async def remove(self, location: str) -> None:
+        with suppress(BaseError, OSError):  # the next sweep finds it
+            await self._bucket.delete_async(location)
+
+    async def listing(self) -> AsyncIterator[list[StoredFile]]:
+        with _outages():
+            async for objects in self._bucket.list(chunk_size=500):
+                found = [
+                    StoredFile(one["path"], clock.from_datetime(one["last_modified"])) for one in objects
+                ]
+                yield [file for file in found if _LOCATION.fullmatch(file.location)]
+
+    async def check(self) -> None:
+        with _outages():
+            await self._bucket.put_async(_TRIAL, b"")
