@@ -58,10 +58,10 @@ class Attempts:
         agent_id: str,
         limit: int,
         lease_seconds: float,
-        inbox_ids: Sequence[str] | None = None,
+        inbox_id: str | None = None,
     ) -> list[Job]:
         now = await self.end_lapsed(tx, agent_id)
-        claimed = await jobs.claim(tx, agent_id, limit, lease_seconds, inbox_ids=inbox_ids, due_by=now)
+        claimed = await jobs.claim(tx, agent_id, limit, lease_seconds, inbox_id=inbox_id, due_by=now)
         await agents.mark_emails(tx, claimed, "processing")
         return claimed
 

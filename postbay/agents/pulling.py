@@ -37,9 +37,9 @@ class Desk:
         deadline = clock.after(timeout)
         with self._db.wakeups.watch(jobs.topic(agent.id)) as woken:
             while not self._db.wakeups.closing:
-                due = await self._db.read(jobs.next_due, agent.id, scope.inbox_ids)
+                due, inbox_id = await self._db.read(jobs.next_due_among, agent.id, scope.inbox_ids)
                 if due is not None and due <= clock.now():
-                    if found := await self._take(agent.id, scope, base_url, key_id):
+                    if found := await self._take(agent.id, inbox_id, base_url, key_id):
                         return found
                 elif clock.now() >= deadline:
                     break
@@ -48,9 +48,9 @@ class Desk:
         return None
 
     async def _take(
-        self, agent_id: str, scope: Scope, base_url: str, key_id: str
+        self, agent_id: str, inbox_id: str | None, base_url: str, key_id: str
     ) -> tuple[JobView, int] | None:
-        leasing = self._db.write(self._lease, agent_id, scope)
+        leasing = self._db.write(self._lease, agent_id, inbox_id)
         try:
             agent, claimed = await asyncio.shield(leasing)
             for job in claimed:
@@ -65,10 +65,10 @@ class Desk:
             raise
         return None
 
-    async def _lease(self, tx: Transaction, agent_id: str, scope: Scope) -> tuple[Agent, list[Job]]:
+    async def _lease(self, tx: Transaction, agent_id: str, inbox_id: str | None) -> tuple[Agent, list[Job]]:
         if (agent := await agents.agent(tx, agent_id)) is None:
             raise not_found("agent")
-        claimed = await self._shop.attempts.start(tx, agent.id, 1, agent.timeout, scope.inbox_ids)
+        claimed = await self._shop.attempts.start(tx, agent.id, 1, agent.timeout, inbox_id)
         emails = await agents.mark_emails(tx, claimed, "processing")
         for job in claimed:
             record(tx, "job.claimed", job, emails[job.message_key])

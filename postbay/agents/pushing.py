@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from postbay import clock
-from postbay.agents.answers import Finisher, shown
+from postbay.agents.answers import Finisher
 from postbay.agents.attempts import Attempts, Ending, Outcome
-from postbay.errors import RequestError, StorageUnavailable
+from postbay.errors import StorageUnavailable
 from postbay.storage import agents, jobs
 from postbay.storage.agents import Agent
 from postbay.storage.blobs import MissingBlob
@@ -50,8 +50,6 @@ class Workshop:
 
 
 def own_failure(job: Job, error: Exception) -> Outcome:
-    if isinstance(error, RequestError):
-        return Outcome("failed", shown(f"the reply was refused: {error.message}"))
     if isinstance(error, MissingBlob | StorageUnavailable):
         log.error("Job %s failed: %s", job.id, error)
         return Outcome("retry", "Postbay could not read or write its store; its log has the cause")

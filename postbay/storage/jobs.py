@@ -16,6 +16,7 @@ HOLD_SECONDS = 60  # how long a failing job keeps the rest of its thread waiting
 
 _PARKED = 2**62  # plus the message's key, so that parked jobs stand in order of arrival
 _LAST_TIME = 2**61
+_NEXT_DUE = f"SELECT min(run_at) FROM jobs WHERE queue = ? AND run_at < {_LAST_TIME}"
 _IN_THREAD = "thread_id = ? AND queue = ?"
 
 
@@ -77,13 +78,19 @@ async def depths(tx: Transaction) -> list[Depth]:
     return [Depth(row[0], row[1], row[2]) for row in rows]
 
 
-async def next_due(tx: Transaction, queue: str, inbox_ids: Sequence[str] | None = None) -> int | None:
-    sql = f"SELECT min(run_at) FROM jobs WHERE queue = ? AND run_at < {_LAST_TIME}"
+async def next_due(tx: Transaction, queue: str) -> int | None:
+    moment: int | None = await tx.value(_NEXT_DUE, queue)
+    return moment
+
+
+async def next_due_among(
+    tx: Transaction, queue: str, inbox_ids: Sequence[str] | None
+) -> tuple[int | None, str | None]:
+    """Also the inbox to claim from. Asking for several at once would read past all other inboxes' jobs."""
     if inbox_ids is None:
-        moments = [await tx.value(sql, queue)]
-    else:
-        moments = [await tx.value(f"{sql} AND inbox_id = ?", queue, inbox_id) for inbox_id in inbox_ids]
-    return min(filter(None, moments), default=None)
+        return await next_due(tx, queue), None
+    found = [(await tx.value(f"{_NEXT_DUE} AND inbox_id = ?", queue, one), one) for one in inbox_ids]
+    return min((pair for pair in found if pair[0]), default=(None, None))
 
 
 async def first_lease_end(tx: Transaction, queue: str) -> int | None:
@@ -98,15 +105,15 @@ async def claim(
     limit: int,
     lease_seconds: float,
     *,
-    inbox_ids: Sequence[str] | None = None,
+    inbox_id: str | None = None,
     due_by: int | None = None,
 ) -> list[Job]:
     now, lease = due_by or clock.now(), clock.new_id()
-    among = "" if inbox_ids is None else f"AND inbox_id IN ({marks(inbox_ids)})"
+    among, inbox = ("AND inbox_id = ?", [inbox_id]) if inbox_id else ("", [])
     due = f"SELECT id, thread_id FROM jobs WHERE queue = ? AND run_at <= ? {among} ORDER BY run_at LIMIT ?"
     claimed: list[Job] = []
-    while room := max(limit - len(claimed), 0):
-        rows = await tx.rows(f"{due} {tx.skip_locked}", queue, now, *inbox_ids or (), room)
+    while room := limit - len(claimed):
+        rows = await tx.rows(f"{due} {tx.skip_locked}", queue, now, *inbox, room)
         if ids := await _whose_turn(tx, queue, {row[0]: row[1] for row in rows}, now):
             leased = "attempts = attempts + 1, lease = ?, run_at = ?"
             sql = f"UPDATE jobs SET {leased} WHERE id IN ({marks(ids)}) RETURNING *"
