@@ -24,6 +24,8 @@ def serve_until_stopped(settings: Settings, *, capture: bool) -> None:
     _raise_limit_on_open_files()
     # The database's threads need the interpreter only briefly, but often.
     sys.setswitchinterval(0.001)
+    # Once glibc has freed a block this large, it reuses memory for DATA instead of mapping it anew.
+    bytes(8_000_000)
     uvloop.run(_serve(settings, capture))
 
 

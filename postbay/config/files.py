@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import tomllib
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,13 +30,23 @@ def find_config(file: Path | None) -> Path | None:
 
 def read_config(file: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        text = file.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
     except OSError as error:
         raise StartupError(f"Cannot read {file}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise StartupError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise StartupError(f"{file} is not valid TOML: {error}.") from None
+        raise StartupError(f"{file} is not valid TOML: {error}.{_odd_character(text, error)}") from None
+
+
+def _odd_character(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """Text pasted from a web page brings spaces and quotes that look like the plain ones."""
+    for line, column in re.findall(r"line (\d+), column (\d+)", str(error)):
+        char = text.split("\n")[int(line) - 1][int(column) - 1 : int(column)]
+        if not char.isascii():
+            return f" That character is a {unicodedata.name(char, 'special one').lower()}: type a plain one."
+    return ""
 
 
 def beside(file: Path | None, path: Path) -> Path:

@@ -1,6 +1,7 @@
 """The whole configuration, from a TOML file and the environment."""
 
 import difflib
+import os
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -68,6 +69,7 @@ class _SettingsWithEnvironment(BaseSettings, Settings):
 
 
 def load_settings(file: Path | None) -> Settings:
+    _refuse_misspelled_variables()
     file = find_config(file)
     values = read_config(file) if file else LOCAL_VALUES
     try:
@@ -85,9 +87,21 @@ def load_settings(file: Path | None) -> Settings:
     return settings
 
 
+def _refuse_misspelled_variables() -> None:
+    """Only near misses: clients and container platforms set other variables with this prefix."""
+    known = [ENV_PREFIX + key.replace(".", "__").upper() for key in _keys(Settings)]
+    names = [name.removeprefix(ENV_PREFIX) for name in known]
+    for variable in os.environ:
+        if variable.startswith(ENV_PREFIX) and "__" not in variable and variable not in known:
+            for guess in difflib.get_close_matches(variable.removeprefix(ENV_PREFIX), names, n=1, cutoff=0.9):
+                raise StartupError(f"{variable} is not a setting; did you mean {ENV_PREFIX}{guess}?")
+
+
 def _explain(fault: ErrorDetails) -> str:
     """Never shows the faulty value by itself: it may be a secret."""
     key = ".".join(map(str, fault["loc"]))
+    if fault["type"].startswith("byte_size"):
+        return f'{key}: not a size; write it like "50MB".'
     if fault["type"] != "extra_forbidden":
         return f"{key}: {fault['msg'].removeprefix('Value error, ')}"
     known = _keys(Settings)

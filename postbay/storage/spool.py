@@ -37,14 +37,14 @@ class Spool:
         """Raises OSError when the disk fails or is full."""
         self.size += len(chunk)
         self._digest.update(chunk)
-        self._unwritten += chunk
         if self.size <= SMALL_BLOB_BYTES:
+            self._unwritten += chunk
             return
         if self._file is None:
             descriptor, name = tempfile.mkstemp(dir=self._directory)
             self.path, self._file = Path(name), os.fdopen(descriptor, "wb")
-        unwritten, self._unwritten = self._unwritten, bytearray()
-        self._file.write(unwritten)
+            chunk, self._unwritten = bytes(self._unwritten) + chunk, bytearray()
+        self._file.write(chunk)
         self._file.flush()
 
     def sync(self) -> None:

@@ -37,7 +37,9 @@ def test_paths_with_accents_and_spaces_are_relative_to_the_file(load, tmp_path):
     [
         (SHIPPED.encode("utf-16"), "Save it as UTF-8"),
         ('data_dir = "boîte"'.encode("cp1252"), "Save it as UTF-8"),
-        ("\nhostname = “mx.example.com”", "line 2"),
+        ("\nhostname = “mx.example.com”", "line 2.*left double quotation mark"),
+        ('hostname\u00a0= "mx.example.com"', "no-break space"),
+        ('[smtp]\nmax_message_size = "big"', 'smtp.max_message_size: .*like "50MB"'),
         ('[smtp]\nlisen = ["127.0.0.1:25"]', "smtp.lisen: unknown setting; did you mean smtp.listen"),
         ('[http]\ndomains = ["example.com"]', "http.domains: unknown setting; did you mean domains"),
         ("[http]\nlisten = 8025", "http.listen: 8025 is not HOST:PORT; write it like"),
@@ -69,3 +71,18 @@ def test_a_variable_overrides_its_own_setting_and_no_other(load, monkeypatch):
     assert list(map(str, settings.smtp.listen)) == ["0.0.0.0:25", "[::]:25"]
     assert (settings.domains, settings.http.tls, settings.smtp.max_recipients) == (["example.com"], False, 7)
     assert settings.http.metrics_key.get_secret_value() == "1234567890123456"
+
+
+@pytest.mark.parametrize(
+    ("variable", "meant"),
+    [("POSTBAY_DOMAIN", "POSTBAY_DOMAINS"), ("POSTBAY_SMTP_LISTEN", "POSTBAY_SMTP__LISTEN")],
+)
+def test_a_misspelled_variable_is_named_and_other_programs_variables_are_not(
+    load, monkeypatch, variable, meant
+):
+    for other in "POSTBAY_URL", "POSTBAY_KEY", "POSTBAY_PORT", "POSTBAY_SERVICE_HOST":
+        monkeypatch.setenv(other, "x")
+    assert load("").domains == ["postbay.test"]
+    monkeypatch.setenv(variable, "x")
+    with pytest.raises(StartupError, match=f"did you mean {meant}"):
+        load("")
