@@ -16,6 +16,8 @@ from postbay.storage.transaction import Transaction
 
 Purpose = Literal["proof", "mx", "spf", "dkim", "dmarc"]
 
+_MAX_MX_HOSTS = 10
+
 
 @dataclass(frozen=True, slots=True)
 class DnsRecord:
@@ -70,17 +72,24 @@ async def _keep(tx: Transaction, checked: Domain, seen: list[Purpose]) -> Domain
     return domain
 
 
-async def _checked(resolver: Resolver, record: DnsRecord) -> DnsRecord:
-    # Past the cache, which would remember a record as missing just after its owner has published it.
-    name = ascii_domain(record.name)
-    if name is None:  # too long with its prefix
-        return replace(record, seen=False)
-    answer = await asyncio.shield(resolver.look_up((name, record.type)))
+async def _look_up(resolver: Resolver, name: str, record_type: str) -> tuple[str, ...]:
+    """Past the cache, which would remember a record as missing just after its owner has published it."""
+    if ascii_domain(name) is None:
+        return ()
+    answer = await asyncio.shield(resolver.look_up((name, record_type)))
     if answer is None:
+        raise DnsFailure
+    return answer.records
+
+
+async def _checked(resolver: Resolver, record: DnsRecord) -> DnsRecord:
+    try:
+        published = await _look_up(resolver, record.name, record.type)
+        if record.purpose == "mx":
+            return replace(record, seen=await _names_us(resolver, published, record.value))
+    except DnsFailure:
         return record
-    if record.purpose == "mx":
-        return replace(record, seen=await _names_us(resolver, answer.records, record.value))
-    return replace(record, seen=any(_serves(record, text) for text in answer.records))
+    return replace(record, seen=any(_serves(record, text) for text in published))
 
 
 def _serves(record: DnsRecord, text: str) -> bool:
@@ -89,15 +98,18 @@ def _serves(record: DnsRecord, text: str) -> bool:
         return text.lower().split()[:1] == ["v=spf1"]
     if record.purpose == "dmarc":
         return parse_record(text) is not None
-    return record.value.rpartition("p=")[2] in "".join(text.split())
+    if record.purpose == "dkim":  # whatever its other tags and its spacing
+        return record.value.partition("p=")[2] in "".join(text.split())
+    return text.strip(' "') == record.value
 
 
 async def _names_us(resolver: Resolver, published: tuple[str, ...], wanted: str) -> bool:
-    own, *hosts = [text.split()[-1].rstrip(".").lower() for text in (wanted, *published[:10])]
+    """By our name, or by another with the same address."""
+    own, *hosts = [text.split()[-1].rstrip(".").lower() for text in (wanted, *published[:_MAX_MX_HOSTS])]
     if own in hosts or not hosts:
         return own in hosts
-    try:
-        ours, *theirs = await asyncio.gather(*(resolver.addresses(host) for host in (own, *hosts)))
-    except DnsFailure:
-        return False
-    return any(set(ours).intersection(addresses) for addresses in theirs)
+    for family in "A", "AAAA":
+        ours, *theirs = await asyncio.gather(*(_look_up(resolver, host, family) for host in (own, *hosts)))
+        if any(set(ours).intersection(addresses) for addresses in theirs):
+            return True
+    return False

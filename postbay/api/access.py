@@ -93,7 +93,9 @@ class Gatekeeper:
     async def is_live(self, key_id: str) -> bool:
         return key_id == OPERATOR or await self._live_key(key_id) is not None
 
-    def admit(self, caller: Caller, permission: str) -> None:
+    async def admit(self, caller: Caller, permission: str) -> None:
+        if not await self.is_live(caller.key_id):  # a request's body may come long after its key was checked
+            raise _unauthorized()
         self._rate_limit.count(caller.key_id)
         if not caller.may(permission):
             raise RequestError(403, "forbidden", f"This key lacks the permission {permission}.")

@@ -67,7 +67,7 @@ class Viewed(Arguments):
     view: Literal["full", "compact"] | None = None
     """`compact` is sized for a language model. The default over REST is `full`."""
     full: bool | None = None
-    """True is the same as view=full."""
+    """True gives the full view: whole bodies, headers and verdicts, in place of compact text."""
 
     def is_compact(self, by_default: bool) -> bool:
         if self.full is not None:

@@ -32,9 +32,9 @@ async def dispatch(operation: Operation, call: Call, values: Mapping[str, object
 
 
 async def _run(operation: Operation, call: Call, values: Mapping[str, object]) -> View | None:
-    call.services.gatekeeper.admit(call.caller, operation.permission)
-    arguments = _validate(operation, values)
     with request_errors():
+        await call.services.gatekeeper.admit(call.caller, operation.permission)
+        arguments = _validate(operation, values)
         if operation.replayed_by_dispatcher and (key := getattr(arguments, "idempotency_key", None)):
             return await run_once(
                 operation, call, arguments, key, lambda: _handle(operation, call, arguments)

@@ -78,6 +78,5 @@ def _without_secrets(value: object) -> object:
         return [_without_secrets(item) for item in value]
     if not isinstance(value, dict):
         return value
-    is_signed_link = "expires_at" in value or "part_index" in value
-    secrets = (*_SECRETS, "url") if is_signed_link else _SECRETS
+    secrets = (*_SECRETS, "url") if "part_index" in value else _SECRETS  # an attachment's link needs no key
     return {name: _without_secrets(item) for name, item in value.items() if name not in secrets}

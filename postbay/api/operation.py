@@ -96,7 +96,7 @@ def operation(
 
 
 def _with_idempotency_key(name: str, arguments: type[Arguments]) -> type[Arguments]:
-    key = Field(None, description="Makes a retry safe: the same key returns the first answer.")
+    key = Field(None, description="8 to 255 characters; a retry with it gets the first answer.")
     return create_model(
         f"{name.title().replace('_', '')}Arguments",
         __base__=arguments,
