@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from postbay.inbound import decisions
+from postbay.inbound import decisions, returns
 from postbay.inbound.content import Content
 from postbay.inbound.policy import Decision
 from postbay.mail.domains import address_key
@@ -70,6 +70,8 @@ async def commit_arrivals(tx: Transaction, arrivals: list[Arrival]) -> list[Rece
                 receipt.messages.append(earlier)
                 continue
             events.record_for(tx, message, "email.received")
+            if arrival.content.returned:
+                await returns.apply(tx, message, arrival.content.returned, copy.decision)
             await decisions.apply(tx, threader, message, copy.decision, copy.agent_id)
             messages.add(tx, message)
             stored[blob.sha256].append(message)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from postbay import clock
 from postbay.auth.evidence import Evidence, gather_evidence
+from postbay.inbound.returns import Return, read_return
 from postbay.mail.domains import address_key
 from postbay.mail.model import Mailbox, ParsedMail
 from postbay.mail.parse import parse
@@ -31,6 +32,7 @@ class Content:
     summary: Summary
     document: Document
     evidence: Evidence
+    returned: Return | None = None  # set for a bounce
 
     @property
     def authors(self) -> list[str]:
@@ -86,6 +88,7 @@ def _read(spool: Spool, null_sender: bool) -> Content:
     with spool.open() as raw:
         parsed = parse(raw)
         evidence = gather_evidence(raw, [author.address for author in parsed.authors])
+        returned = read_return(raw, parsed) if parsed.bounce else None
         if isinstance(raw, bytes):
             blob = Blob(spool.sha256, data=blobs.compress(raw))
         else:
@@ -93,7 +96,7 @@ def _read(spool: Spool, null_sender: bool) -> Content:
     body = body_of(parsed)
     parsed.body_text = parsed.body_html = None
     summary = summarise(parsed, body, null_sender=null_sender)
-    return Content(blob, spool.size, parsed, summary, Document.of(parsed, body), evidence)
+    return Content(blob, spool.size, parsed, summary, Document.of(parsed, body), evidence, returned)
 
 
 class ContentReader:

@@ -11,7 +11,6 @@ RefusalReason = Literal[
     "quota_exceeded",
     "disk_full",
     "policy",
-    "mail_loop",
 ]
 
 
@@ -29,6 +28,7 @@ class Route:
     inbox: Inbox
     tag: str | None
     has_quota: bool
+    answers: str | None = None  # the Message-ID of the sent email whose reply token the address holds
 
 
 @dataclass(slots=True)

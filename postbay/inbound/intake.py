@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from postbay import clock
 from postbay.inbound.commit import Arrival, Copy, Receipt, commit_arrivals
@@ -11,10 +11,11 @@ from postbay.inbound.envelope import Envelope, Refused, Route
 from postbay.inbound.judge import Judge, record_verdict
 from postbay.inbound.policy import Case, decide, stored_policy
 from postbay.inbound.refusals import RefusalLog
+from postbay.inbound.reply_tokens import ReplyTokens
 from postbay.inbound.routing import Router
 from postbay.mail.domains import address_key
 from postbay.metrics import Metrics
-from postbay.storage import directory
+from postbay.storage import directory, threads
 from postbay.storage.messages import StoredEnvelope
 from postbay.storage.spool import Spool
 from postbay.storage.store import Store
@@ -25,8 +26,9 @@ log = logging.getLogger(__name__)
 class Intake:
     def __init__(self, store: Store, router: Router, judge: Judge, metrics: Metrics) -> None:
         self.contents = ContentReader()
+        self.router = router
+        self.tokens = ReplyTokens(store.db, router, store.secret)
         self._store = store
-        self._router = router
         self._judge = judge
         self._metrics = metrics
         self._refusals = RefusalLog(store.db, router, metrics)
@@ -35,7 +37,11 @@ class Intake:
 
     async def check_recipient(self, envelope: Envelope, address: str) -> None:
         """Raises Refused. What is accepted here stays accepted, even if its inbox expires during DATA."""
-        route = await self._router.route(address)
+        route = await self.tokens.route(address)
+        await self.check_room(route)
+        envelope.routes[address] = route
+
+    async def check_room(self, route: Route) -> None:
         if self._store.is_low_on_space():
             raise Refused("disk_full", "free disk space is below storage.min_free_space")
         if route.has_quota:
@@ -46,25 +52,30 @@ class Intake:
                 and workspace.used_bytes >= workspace.quota_bytes
             ):
                 raise Refused("quota_exceeded", f"workspace {workspace.name} has used its storage quota")
-        envelope.routes[address] = route
 
     def new_spool(self) -> Spool:
         return Spool(self._store.spool_dir)
 
-    async def receive(self, envelope: Envelope, spool: Spool) -> list[str]:
+    async def receive(self, envelope: Envelope, spool: Spool, judge: Judge | None = None) -> list[str]:
         """Returns the emails' ids once they are on disk. Takes over the spool, and outlives its caller."""
-        task = asyncio.create_task(self._receive(envelope, spool))
+        task = asyncio.create_task(self._receive(envelope, spool, judge or self._judge))
         self._in_flight.add(task)
         task.add_done_callback(self._in_flight.discard)
         return await asyncio.shield(task)
 
     async def commit(self, arrival: Arrival, spool: Spool) -> Receipt:
         """The last step of every way in."""
-        store, content = self._store, arrival.content
+        return await self.keep(
+            arrival.content, spool, lambda: self._store.db.write_batched(commit_arrivals, arrival)
+        )
+
+    async def keep(self, content: Content, spool: Spool, write: Callable[[], Awaitable[Receipt]]) -> Receipt:
+        """Places a large message's file before `write` stores its rows, and indexes it afterwards."""
+        store = self._store
         await store.indexer.keep_pace()
         if content.blob.location:
             await store.files.put(spool, content.blob.location)
-        receipt = await store.db.write_batched(commit_arrivals, arrival)
+        receipt = await write()
         for message in receipt.new:
             document = content.document.in_inbox(message.workspace_id, message.inbox_id, message.rcpt_to)
             store.indexer.offer(message.seq, document)
@@ -77,11 +88,11 @@ class Intake:
         await self._refusals.drain()
         self.contents.close()
 
-    async def _receive(self, envelope: Envelope, spool: Spool) -> list[str]:
+    async def _receive(self, envelope: Envelope, spool: Spool, judge: Judge) -> list[str]:
         try:
             received_at = clock.now()
             content = await self.contents.read(spool, null_sender=not envelope.mail_from)
-            case = await self._judge.case(content.evidence, content.authors, envelope)
+            case = await judge.case(content.evidence, content.authors, envelope)
             receipt = await self.commit(
                 Arrival(content, _copies(envelope, content, case, received_at)), spool
             )
@@ -100,7 +111,10 @@ def _by_inbox(envelope: Envelope) -> list[tuple[Route, list[str]]]:
     inboxes: dict[str, tuple[Route, dict[str, str]]] = {}
     for address in envelope.rcpt_to:
         route = envelope.routes[address]
-        inboxes.setdefault(route.inbox.id, (route, {}))[1].setdefault(address_key(address), address)
+        first, addresses = inboxes.setdefault(route.inbox.id, (route, {}))
+        addresses.setdefault(address_key(address), address)
+        if route.answers and not first.answers:
+            inboxes[route.inbox.id] = route, addresses
     return [(route, list(addresses.values())) for route, addresses in inboxes.values()]
 
 
@@ -116,6 +130,7 @@ def _copies(envelope: Envelope, content: Content, case: Case, received_at: int) 
             route.inbox, _stored(envelope, addresses, route.tag), received_at + len(copies)
         )
         record_verdict(message, case.verdict)
+        threads.suggest_parent(message, route.answers)
         copies.append(Copy(message, decision, route.inbox.agent_id))
     if len(refusals) == len(copies):
         raise Refused("policy", "; ".join(refusals))

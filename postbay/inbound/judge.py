@@ -13,8 +13,8 @@ from postbay.inbound.envelope import Envelope
 from postbay.inbound.policy import Case
 from postbay.storage.messages import Message
 
-_DNS_SECONDS = 5
-_TRUSTED_DNS_SECONDS = 1
+DNS_SECONDS = 5
+_TRUSTED_DNS_SECONDS = 1  # also for our own mail, which its signature verifies without DNS
 _VERDICT = TypeAdapter(Verdict)
 
 
@@ -29,15 +29,16 @@ class Judge:
         evidence: Evidence,
         authors: Sequence[str],
         envelope: Envelope,
-        dns_seconds: float = _DNS_SECONDS,
+        dns_seconds: float | None = None,
     ) -> Case:
         trusted = envelope.client_ip is not None and self._is_trusted(envelope.client_ip)
+        is_quick = trusted or envelope.client_ip is None
         verdict = await self._verifier.verify(
             evidence,
             client_ip=envelope.client_ip,
             helo=envelope.helo,
             mail_from=envelope.mail_from,
-            timeout=_TRUSTED_DNS_SECONDS if trusted else dns_seconds,
+            timeout=_TRUSTED_DNS_SECONDS if is_quick else dns_seconds or DNS_SECONDS,
         )
         return Case(authors, envelope.mail_from, verdict, trusted)
 

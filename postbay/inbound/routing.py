@@ -49,6 +49,14 @@ class Router:
         place = await self._place(*_split(address))
         return place.domain.workspace_id if place.domain else None, place.inbox.id if place.inbox else None
 
+    async def holder(self, address: str) -> tuple[Domain, Inbox] | None:
+        """The live inbox that an address on one of our own domains belongs to."""
+        local_part, domain_name = _split(address)
+        place = await self._place(local_part, domain_name)
+        if place.domain and place.domain.name == domain_name and place.inbox and place.inbox.is_live:
+            return place.domain, place.inbox
+        return None
+
     async def _place(self, local_part: str, domain_name: str | None) -> _Place:
         key = (local_part.lower(), domain_name)
         return await self._places.get(key, lambda: self._db.read(self._look_up, *key))

@@ -11,7 +11,10 @@ from postbay.storage.search.query import Query
 from postbay.storage.threads import Thread
 from postbay.storage.transaction import Transaction, marks
 
-_STATUS = """CASE
+# A bounce is the latest message of its thread, but what it tells of is the mail that it returns.
+_RETURNED = "FROM messages returned WHERE returned.id = latest.parent_id AND returned.status = 'bounced'"
+_STATUS = f"""CASE
+    WHEN latest.parent_id IS NOT NULL AND EXISTS (SELECT 1 {_RETURNED}) THEN 'failed'
     WHEN latest.status IN ('failed', 'bounced', 'gate_denied') THEN 'failed'
     WHEN latest.status IN ('processed', 'delivered', 'canceled') THEN 'completed'
     WHEN latest.direction = 'outbound' AND latest.parent_id IS NULL THEN 'completed'
@@ -20,7 +23,8 @@ _STATUS = """CASE
 _AWAITING = """CASE
     WHEN latest.direction = 'inbound' OR latest.status IN ('bounced', 'gate_denied', 'canceled') THEN 'you'
     ELSE 'them' END"""
-_COLUMNS = f"t.*, {_STATUS} AS status, {_AWAITING} AS awaiting"
+_ERROR = f"coalesce((SELECT returned.status_reason {_RETURNED}), latest.status_reason)"
+_COLUMNS = f"t.*, {_STATUS} AS status, {_AWAITING} AS awaiting, {_ERROR} AS error"
 _IN_THREAD = "SELECT 1 FROM messages m WHERE m.thread_id = t.id"
 _FROM = "FROM threads t CROSS JOIN messages latest WHERE latest.key = t.last_key AND t.message_count > 0"
 
@@ -32,6 +36,7 @@ class Conversation:
     latest: Message
     status: str
     awaiting: str
+    error: str | None
 
 
 @dataclass(slots=True)
@@ -47,7 +52,7 @@ class ConversationFilter:
     with_message: list[Sql] = field(default_factory=list)  # conditions that one message `m` must meet
 
 
-async def _select(tx: Transaction, conditions: Sql) -> list[Conversation]:
+async def select(tx: Transaction, conditions: Sql) -> list[Conversation]:
     rows = await tx.rows(f"SELECT {_COLUMNS} {_FROM} AND {conditions.text}", *conditions.parameters)
     keys = list({row[end] for row in rows for end in ("first_key", "last_key")})
     ends = {message.key: message for message in await messages.by_keys(tx, keys)}
@@ -58,15 +63,19 @@ async def _select(tx: Transaction, conditions: Sql) -> list[Conversation]:
             ends[row["last_key"]],
             row["status"],
             row["awaiting"],
+            row["error"] if row["status"] == "failed" else None,
         )
         for row in rows
     ]
 
 
+_select = select
+
+
 async def by_id(tx: Transaction, scope: Scope, thread_or_email_id: str) -> Conversation | None:
     current = """coalesce((SELECT coalesce(merged_into, id) FROM threads WHERE id = ?),
         (SELECT thread_id FROM messages WHERE id = ? AND deleted_at IS NULL))"""
-    for found in await _select(tx, Sql(f"t.id = {current}", [thread_or_email_id] * 2)):
+    for found in await select(tx, Sql(f"t.id = {current}", [thread_or_email_id] * 2)):
         if scope.sees(found.thread.workspace_id, found.thread.inbox_id):
             return found
     return None
@@ -85,7 +94,7 @@ async def page(
 ) -> list[Conversation]:
     where = await _conditions(tx, index, wanted)
     ordered = f"{where.text} ORDER BY t.last_key DESC LIMIT ? OFFSET ?"
-    return await _select(tx, Sql(ordered, [*where.parameters, limit, offset]))
+    return await select(tx, Sql(ordered, [*where.parameters, limit, offset]))
 
 
 async def count(tx: Transaction, index: TextIndex, wanted: ConversationFilter) -> int:

@@ -11,6 +11,7 @@ from postbay.storage.messages import Message
 from postbay.storage.transaction import Row, Transaction, json_text, marks
 
 _IDS_PER_QUERY = 500
+_SUGGESTED = " "  # marks a first reference that no header gave: no Message-ID holds a space
 
 
 @dataclass(slots=True)
@@ -32,7 +33,8 @@ class Thread:
 
     def include_message(self, message: Message) -> None:
         sender = [message.sender] if message.sender else []
-        self.include(1, message.key, message.key, sender + message.addressees)
+        addressees = [] if message.status == "gate_denied" else message.addressees
+        self.include(1, message.key, message.key, sender + addressees)
 
 
 def from_row(row: Row) -> Thread:
@@ -74,11 +76,12 @@ class Threader:
         for message in batch:
             by_inbox.setdefault(message.inbox_id, set()).update(_ids_in(message))
         for inbox_id, ids in by_inbox.items():
-            await threader._load(inbox_id, list(ids))
+            await threader._load(inbox_id, [one.lstrip(_SUGGESTED) for one in ids])
         return threader
 
     async def attach(self, message: Message) -> None:
         """Sets the message's thread, parent and `new_participant`. The caller stores the message."""
+        self._weigh_suggestion(message)
         own = self._link(message, message.message_id)
         named = [self._link(message, reference) for reference in message.unlinked_references]
         thread_ids = {link.thread_id for link in named if link}
@@ -98,6 +101,15 @@ class Threader:
                 self._links[message.inbox_id, message_id] = _Link(thread.id, owner_id)
                 link(self._tx, message_id, message.inbox_id, thread.id, owner_id)
         message.unlinked_references = []
+
+    def _weigh_suggestion(self, message: Message) -> None:
+        references = message.unlinked_references
+        if not references or not references[0].startswith(_SUGGESTED):
+            return
+        suggested, *message.unlinked_references = (reference.lstrip(_SUGGESTED) for reference in references)
+        named = self._link(message, message.parent_reference)
+        if not (named and named.owner_id) and (parent := self._link(message, suggested)):
+            message.thread_id, message.parent_id = parent.thread_id, parent.owner_id
 
     def _link(self, message: Message, message_id: str | None) -> _Link | None:
         return self._links.get((message.inbox_id, message_id)) if message_id else None
@@ -141,6 +153,13 @@ class Threader:
         await self._tx.execute(sql, message.id, message.message_id, message.inbox_id)
         sql = "UPDATE messages SET parent_id = ? WHERE thread_id = ? AND parent_reference = ?"
         await self._tx.execute(sql, message.id, message.thread_id, message.message_id)
+
+
+def suggest_parent(message: Message, message_id: str | None) -> None:
+    """It counts unless the headers name a parent that is here. It is kept while the message is held."""
+    if message_id:
+        named = [one for one in message.unlinked_references if not one.startswith(_SUGGESTED)]
+        message.unlinked_references = [_SUGGESTED + message_id, *named]
 
 
 def _ids_in(message: Message) -> list[str]:
