@@ -23,7 +23,8 @@ async def keep_house(settings: Settings, store: Store) -> None:
     while True:
         if expired := await expire(store):
             log.info(
-                "Deleted %d emails that were past their inbox's retention, or whose inbox is gone", expired
+                "Deleted %d emails that were past their inbox's retention, or whose workspace is gone",
+                expired,
             )
         if time.monotonic() >= next_purge:
             next_purge = time.monotonic() + retention.purge_interval

@@ -21,16 +21,16 @@ _WORKSPACES_GONE = """WITH RECURSIVE owners (id) AS (
 
 
 async def overdue(tx: Transaction) -> list[Sql]:
-    """Conditions for the mail that is past its inbox's retention, or whose inbox or workspace is gone."""
+    """Conditions for the mail that is past its inbox's retention, or whose workspace is gone."""
     now = clock.now()
     found = [
         Sql("workspace_id = ? AND deleted_at IS NULL", [row[0]]) for row in await tx.rows(_WORKSPACES_GONE)
     ]
-    sql = """SELECT id, deleted_at, retention_days FROM inboxes
-        WHERE (deleted_at IS NOT NULL OR retention_days > 0)
-        AND EXISTS (SELECT 1 FROM messages WHERE inbox_id = inboxes.id)"""
-    for row in await tx.rows(sql):
-        before = now if row[1] is not None else max(0, now - row[2] * DAY)
+    holds_mail = "EXISTS (SELECT 1 FROM messages WHERE inbox_id = inboxes.id)"
+    for row in await tx.rows(
+        f"SELECT id, retention_days FROM inboxes WHERE retention_days > 0 AND {holds_mail}"
+    ):
+        before = max(0, now - row[1] * DAY)
         found.append(Sql("inbox_id = ? AND key < ? AND deleted_at IS NULL", [row[0], before]))
     return found
 

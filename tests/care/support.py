@@ -43,7 +43,7 @@ def blob_files(data_dir):
 
 
 def stored_bytes(server):
-    return sorted(server.download(f"/emails/{email_id}/") for email_id in server.ids(limit=100))
+    return sorted(server.download(f"/emails/{email_id}/eml") for email_id in server.ids(limit=100))
 
 
 def found(server, words):

@@ -3,8 +3,6 @@ import os
 import shutil
 import threading
 
-import pytest
-
 from postbay import clock
 from postbay.care.housekeeping import expire, purge, sweep
 from postbay.config.storage import StorageSettings
@@ -35,7 +33,7 @@ def count(data_dir, table):
 def test_purged_words_leave_every_file_of_a_running_server(tmp_path, dns):
     def files_with_word():
         files = [*server.data_dir.glob("*.db*"), *blob_files(server.data_dir)]
-        return [file for file in files if b"qzxwombat" in file.read_bytes()]
+        return [file for file in files if b"wombat" in file.read_bytes()]  # the index shares first letters
 
     with running_process(tmp_path / "data", dns, retention=AT_ONCE) as server:
         kept = server.send(mail("An ordinary word."))
@@ -61,12 +59,13 @@ def test_retention_deletes_only_old_mail_and_purging_waits_for_the_grace(data_di
     assert "3 emails" in command(data_dir, "verify")
 
 
-@pytest.mark.parametrize(
-    "removal", [["UPDATE inboxes SET deleted_at = 1"], ["DELETE FROM inboxes", "DELETE FROM workspaces"]]
-)
-def test_nothing_is_left_of_the_mail_of_a_deleted_inbox_or_workspace(data_dir, removal):
-    for statement in removal:
-        sql(data_dir, statement)
+def test_the_mail_of_a_deleted_inbox_is_kept(data_dir):
+    sql(data_dir, "UPDATE inboxes SET deleted_at = 1")
+    assert (on_store(data_dir, expire), purge_all(data_dir)) == (0, 0)
+
+
+def test_nothing_is_left_of_the_mail_of_a_deleted_workspace(data_dir):
+    sql(data_dir, "DELETE FROM workspaces")
     assert (on_store(data_dir, expire), purge_all(data_dir)) == (3, 3)
     for table in "messages", "blobs", "recipients", "threads", "thread_links", "jobs":
         assert count(data_dir, table) == 0
@@ -105,7 +104,7 @@ def test_the_same_bytes_arriving_between_the_row_and_the_file_of_a_purge_are_kep
     again = server.send(raw)
     delivered.set()
     eventually(lambda: len(blob_files(server.data_dir)) == 1)
-    assert server.download(f"/emails/{again}/") == raw
+    assert server.download(f"/emails/{again}/eml") == raw
 
 
 def test_bytes_that_another_email_shares_are_kept(data_dir, dns):
@@ -114,12 +113,12 @@ def test_bytes_that_another_email_shares_are_kept(data_dir, dns):
         doomed, kept = server.send(raw), server.send(raw)
         server.api.delete(f"/emails/{doomed}").raise_for_status()
         assert purge_all(data_dir) == 1
-        assert server.download(f"/emails/{kept}/") == raw
+        assert server.download(f"/emails/{kept}/eml") == raw
 
 
 def test_mail_whose_bytes_are_lost_can_still_be_purged(data_dir):
     sql(data_dir, "UPDATE blobs SET data = x'00', reading = x'00'")
-    sql(data_dir, "UPDATE inboxes SET deleted_at = 1")
+    sql(data_dir, "DELETE FROM workspaces")
     assert (on_store(data_dir, expire), purge_all(data_dir)) == (3, 3)
     command(data_dir, "verify")
 
