@@ -24,7 +24,7 @@ class JobMail:
 async def load(tx: Transaction, keys: Sequence[int], latest: int) -> dict[int, JobMail]:
     """By key, without those that are deleted."""
     threads = f"SELECT thread_id FROM messages WHERE key IN ({marks(keys)})"
-    found = await conversations._select(tx, Sql(f"t.id IN ({threads})", keys))
+    found = await conversations.select(tx, Sql(f"t.id IN ({threads})", keys))
     by_thread = {one.thread.id: one for one in found}
     known = {one.latest.key: one.latest for one in found}
     if earlier := [key for key in keys if key not in known]:

@@ -35,6 +35,7 @@ class JobViews:
         self._texts: OrderedDict[str, Fields] = OrderedDict()  # by SHA-256, so they never go stale
         self._next_read: tuple[list[int], asyncio.Task[dict[int, JobMail]]] | None = None
         self._busy_since: float | None = None
+        self._turn = asyncio.Lock()
 
     async def mail(self, job: Job) -> JobMail | None:
         """None once the email is deleted. Jobs that ask together share one trip to the database."""
@@ -89,8 +90,9 @@ class JobViews:
 
     async def _share_the_loop(self) -> None:
         """A hundred jobs wake at once. Spread over turns of the loop, they hold up no SMTP reply."""
-        while self._busy_since and time.monotonic() - self._busy_since > _SLICE_SECONDS:
-            await asyncio.sleep(0)
+        async with self._turn:
+            while self._busy_since and time.monotonic() - self._busy_since > _SLICE_SECONDS:
+                await asyncio.sleep(0)
         if self._busy_since is None:
             self._busy_since = time.monotonic()
             asyncio.get_running_loop().call_soon(self._end_slice)

@@ -24,7 +24,7 @@ _REPROCESSABLE = ("approved", "processed", "failed")
 
 class ClaimJob(ById):
     id: Id
-    """The pull agent's id."""
+    """The pull agent's id, as in an inbox's `agent_id`."""
     timeout: Timeout = USUAL_TIMEOUT
     """Seconds to wait for a job."""
 
