@@ -53,6 +53,14 @@ def exit_for_result(result: dict[str, Any]) -> Exit:
     return Exit.TIMED_OUT if came_to_nothing or outcomes & {"no_reply_yet", "wait_timeout"} else Exit.DONE
 
 
+def _drop_unwritable_output() -> None:
+    """Python would try it again as it exits, and complain."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 @contextmanager
 def exiting_clearly() -> Iterator[None]:
     try:
@@ -60,8 +68,11 @@ def exiting_clearly() -> Iterator[None]:
     except (StartupError, PostbayError) as error:
         click.echo(f"postbay: {paragraphs(str(error))}", err=True)
         sys.exit(exit_for_error(error))
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again as it exits
-        sys.exit(Exit.PIPE_CLOSED)
+    except OSError as error:
+        _drop_unwritable_output()
+        if isinstance(error, BrokenPipeError):
+            sys.exit(Exit.PIPE_CLOSED)
+        click.echo(f"postbay: {paragraphs(str(error))}", err=True)
+        sys.exit(Exit.FAILED)
     except KeyboardInterrupt:
         sys.exit(Exit.INTERRUPTED)

@@ -28,7 +28,7 @@ def table(items: Sequence[Json], columns: Sequence[str], width: int | None) -> I
         yield from (_row(row, widths, cut=False) for row in [headings, *rows])
         return
     # An id is of no use unless it is whole, so on a narrow screen the item's own gets a line to itself.
-    whole = [name == "id" or name.endswith(("_id", "_at")) for name in columns]
+    whole = [name in ("id", "type") or name.endswith(("_id", "_at")) for name in columns]
     is_narrow = _total(_cut(widths, whole, _COMFORTABLE)) > width
     skipped = int(is_narrow and columns[0].endswith("id"))
     cuts = (_cut(widths, whole, most)[skipped:] for most in range(width, _NARROWEST, -1))

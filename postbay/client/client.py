@@ -2,7 +2,6 @@
 
 import json
 import re
-import ssl
 import time
 from collections.abc import Iterator
 from datetime import date
@@ -11,9 +10,10 @@ from urllib.parse import quote, urlencode
 
 from postbay.client.errors import NoMail, PostbayError, Unreachable
 from postbay.client.table import Operation, operations
-from postbay.client.transport import Transport
 
-if TYPE_CHECKING:  # the models are imported on first use: the command line has no time for them
+if TYPE_CHECKING:  # the models, TLS and HTTP are imported on first use, so that `postbay --help` is quick
+    import ssl
+
     from pydantic import BaseModel
 
     from postbay.views.conversation import Conversation
@@ -34,9 +34,11 @@ class Client:
         key: str,
         *,
         workspace: str | None = None,
-        tls: ssl.SSLContext | None = None,
+        tls: "ssl.SSLContext | None" = None,
         timeout: float = 60,
     ) -> None:
+        from postbay.client.transport import Transport
+
         self.url, self.key, self.workspace = url.rstrip("/"), key.strip(), workspace
         self.tls, self.timeout = tls, timeout
         self.headers = {"Authorization": f"Bearer {self.key}"}

@@ -1,7 +1,5 @@
 """A client for the server on this machine, found through its configuration."""
 
-import re
-import ssl
 from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
@@ -9,10 +7,7 @@ from urllib.parse import urlsplit
 
 from postbay.client.client import Client
 from postbay.client.errors import PostbayError
-from postbay.client.transport import check_url
 from postbay.config.files import ADMIN_KEY_FILE, ApiAddress, announced, find_data_dir
-
-_FIRST_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
 
 
 def connect(
@@ -22,6 +17,8 @@ def connect(
     workspace: str | None = None,
 ) -> Client:
     """What is left out is the local server's: its URL, its admin key, and trust in its certificate."""
+    from postbay.client.transport import check_url
+
     if url:
         check_url(url)
     if url and key and not (url.startswith("https:") and _is_loopback(url)):
@@ -38,6 +35,8 @@ def local_client(
     key: str | None = None,
     workspace: str | None = None,
 ) -> Client:
+    from postbay.client.transport import trusting_only
+
     url = url or local.url
     if url.rstrip("/") != local.url and not _is_loopback(url):
         raise PostbayError("Give a key with this URL: the admin key is sent only to this machine.")
@@ -61,21 +60,6 @@ def _configured(file: Path | None) -> ApiAddress:
         f"{settings.http.scheme}://{settings.http.listen.reachable()}",
         str(settings.tls.cert) if settings.tls.cert else None,
     )
-
-
-def trusting_only(file: Path) -> ssl.SSLContext | None:
-    """None, which leaves it to the system's authorities, when this user cannot read the file."""
-    try:
-        own = _FIRST_CERTIFICATE.search(file.read_text(encoding="latin-1"))
-    except OSError:
-        return None
-    if not own:
-        return None
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname = False  # it names the public host, and we come by the local address
-    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # the certificate itself, not its issuer
-    context.load_verify_locations(cadata=own[0])
-    return context
 
 
 def _admin_key(file: Path) -> str:

@@ -2,22 +2,41 @@
 
 import http.client
 import json
+import re
 import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 from urllib.parse import SplitResult, urlsplit
 
 from postbay.client.errors import ApiError, PostbayError, Unreachable
 
 _CHUNK_BYTES = 256 * 1024
+_FIRST_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
 
 
 def check_url(url: str) -> SplitResult:
     with suppress(ValueError):
         parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not parts.username:
+        host, _ = parts.hostname, parts.port  # a bad port raises
+        if parts.scheme in ("http", "https") and host and not parts.username:
             return parts
     raise PostbayError("The server's URL must look like http://127.0.0.1:8025 or https://HOST.")
+
+
+def trusting_only(file: Path) -> ssl.SSLContext | None:
+    """None, which leaves it to the system's authorities, when this user cannot read the file."""
+    try:
+        own = _FIRST_CERTIFICATE.search(file.read_text(encoding="latin-1"))
+    except OSError:
+        return None
+    if not own:
+        return None
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False  # it names the public host, and we come by the local address
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # the certificate itself, not its issuer
+    context.load_verify_locations(cadata=own[0])
+    return context
 
 
 class Transport:

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import threading
 import time
 from collections.abc import Sequence
 from email.message import EmailMessage
@@ -34,6 +35,7 @@ class _Mailbox:
         self.client = client
         self.url, self.key = client.url, client.key
         self._cursors: dict[str, str] = {}
+        self._lock = threading.Lock()
 
     @cached_property
     def inbox(self) -> Inbox:
@@ -74,9 +76,10 @@ class _Mailbox:
             result = self.client.wait(to=to, since=since, timeout=left, **filters)
             if not result["email"]:
                 raise NoMail(f"No email for wait_for({question}) within {timeout:g} s.\n{self._arrivals()}")
-            if self._cursors.get(question, "start") != since:
-                continue  # another task that waits for the same took this one
-            self._cursors[question] = result["cursor"]
+            with self._lock:
+                if self._cursors.get(question, "start") != since:
+                    continue  # another task that waits for the same took this one
+                self._cursors[question] = result["cursor"]
             email = Email.model_validate(result["email"])
             if _matches(subject, email.subject or ""):
                 email.links = self.client.email(email.id, links="all").links or []
@@ -91,7 +94,8 @@ class _Mailbox:
 
     def _refusals(self) -> list[str]:
         events = self.client.items("events_list", type="smtp.refused")
-        return [f"Refused over SMTP: {event['data']}" for event in islice(events, _LISTED)]
+        refusals = [event["data"] for event in islice(events, _LISTED)]
+        return [f"Refused over SMTP: {one.get('detail') or one['reason']}" for one in refusals]
 
 
 class Postbay(_Mailbox):

@@ -19,7 +19,7 @@ class Command:
         self.folder = folder
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("POSTBAY_")}
         self.environment = inherited | {"TZ": "UTC", "PYTHONUTF8": "1", "PYTHONWARNINGS": "error"}
-        for name in "COLUMNS", "NO_COLOR":
+        for name in "COLUMNS", "NO_COLOR", "PYTHONUNBUFFERED":
             self.environment.pop(name, None)
         self.config = folder.parent / "config.toml"
         self.config.write_text(f'data_dir = "{data_dir}"\n')

@@ -50,11 +50,11 @@ def test_every_example_gives_arguments_that_its_operation_takes(tmp_path, monkey
                 operation.arguments.model_validate(arguments_from(operations()[name], context.params))
 
 
-@pytest.mark.parametrize("words", [["--help"], ["emails", "list"]])
-def test_help_and_lists_import_nothing_slow(cli, words):
+@pytest.mark.parametrize(("words", "slow"), [(["--help"], SLOW | {"ssl"}), (["emails", "list"], SLOW)])
+def test_help_and_lists_import_nothing_slow(cli, words, slow):
     status, _, imports = cli.run(*words, env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
-    assert (status, "click" in imported, imported & SLOW) == (0, True, set())
+    assert (status, "click" in imported, imported & slow) == (0, True, set())
 
 
 def test_bash_completes_verbs_and_choices(cli):

@@ -16,7 +16,7 @@ from postbay.client import (
     connect,
     verify_webhook,
 )
-from postbay.client.local import trusting_only
+from postbay.client.transport import trusting_only
 from postbay.config.files import ApiAddress, announcing
 from postbay.config.smtp import TlsSettings
 from postbay.testing import start
