@@ -9,6 +9,7 @@ from pydantic.json_schema import JsonSchemaMode, models_json_schema
 from pydantic_core import to_json
 
 from postbay import __version__
+from postbay.api.mcp.paths import paths_of
 from postbay.api.operation import Operation
 from postbay.api.reference import table
 from postbay.api.rest import PREFIX
@@ -114,8 +115,8 @@ def _operation(operation: Operation, arguments: Json, result: Json | None) -> Js
         headers.append("Last-Event-ID")
         notes.append(_EVENT_STREAM)
     scope = "the operator's key" if operation.level == "operator" else f"scope `{operation.level}`"
-    endpoint = "/mcp" if operation.everyday else "/mcp/full"
-    notes.append(f"Permission: `{operation.permission}` ({scope}). MCP: `{endpoint}`.")
+    offered = ", ".join(f"`{path}`" for path in paths_of(operation)) or "not offered"
+    notes.append(f"Permission: `{operation.permission}` ({scope}). MCP: {offered}.")
     errors = {status: text for status, text in _ERRORS.items() if writes or status not in _WRITE_ERRORS}
     inputs = _inputs(operation, arguments)
     inputs["parameters"] += [{"$ref": f"#/components/parameters/{name}"} for name in headers]

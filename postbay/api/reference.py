@@ -6,7 +6,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
-_BOUNDS = {"minimum": "from {}", "maximum": "up to {}", "maxItems": "up to {} items"}
+_BOUNDS = {"minimum": "from {}", "maximum": "up to {}", "maxItems": "up to {}"}
 _LARGEST_BOUND_SHOWN = 10**12
 
 
@@ -86,11 +86,11 @@ def _kind(schema: Json) -> str:
     if choices := schema.get("anyOf") or schema.get("oneOf"):
         return " or ".join(map(_kind, choices))
     if "enum" in schema or "const" in schema:
-        return ", ".join(f"`{value}`" for value in schema.get("enum", [schema.get("const")]))
+        return ", ".join(f"`{value}`" for value in schema.get("enum") or [schema["const"]])
     kind = f"list of {_kind(schema['items'])}" if "items" in schema else schema.get("type", "any")
     bounds = [
         words.format(f"{schema[bound]:,.0f}")
         for bound, words in _BOUNDS.items()
         if schema.get(bound) and schema[bound] < _LARGEST_BOUND_SHOWN
     ]
-    return " ".join([schema.get("format", kind), *bounds])
+    return f"{kind} ({' '.join(bounds)})" if bounds else str(schema.get("format", kind))

@@ -31,8 +31,8 @@ async def serve_stdio(client: Client, path: str) -> None:
             on_list_tools=upstream.list_tools,
             on_call_tool=upstream.call_tool,
         )
-        async with stdio_server() as streams:
-            await server.run(*streams, server.create_initialization_options())
+        async with stdio_server() as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
 
 
 class _Upstream:

@@ -33,7 +33,9 @@ def test_the_everyday_list_is_whole_and_under_forty_kilobytes(shared_server):
 async def test_schemas_are_valid_strict_and_free_of_references(shared_server, over_http, path):
     async with over_http(shared_server, path=path) as model:
         tools = await model.tools()
-    assert tools.keys() == {name for name, one in OPERATIONS.items() if one.everyday or path == "/mcp/full"}
+    expected = {name for name, one in OPERATIONS.items() if one.everyday or path == "/mcp/full"}
+    assert tools.keys() == expected - {"emails_source"}
+    Draft202012Validator(tools["inboxes_update"].input_schema).validate({"id": NOBODY, "agent_id": None})
     for tool in tools.values():
         assert tool.description, tool.name
         for schema in (tool.input_schema, tool.output_schema):

@@ -1,3 +1,4 @@
+import asyncio
 import socket
 import subprocess
 import sys
@@ -5,6 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 from mcp.shared.exceptions import MCPError
+
+from tests.support.server import mail
 
 PING = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
 
@@ -49,6 +52,20 @@ def test_what_is_not_a_request_gets_a_client_error(shared_server):
     for body in (b"", b"{", b"[]", b'{"jsonrpc": "2.0"}'):
         response = shared_server.api.post(url, content=body, headers={"content-type": "application/json"})
         assert response.status_code == 400, body
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+async def test_a_claim_whose_caller_has_gone_takes_no_job(shared_server, over_http, mode):
+    api = shared_server.api
+    agent = api.post("/agents", json={"name": f"gone-{mode}", "kind": "pull"}).json()["id"]
+    address = api.post("/inboxes", json={"agent_id": agent}).json()["address"]
+    async with over_http(shared_server, mode=mode) as model:
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(model.call("jobs_claim", id=agent, timeout=120), 0.2)
+    email_id = shared_server.send(mail(), to=address)
+    async with over_http(shared_server, mode=mode) as model:
+        job = (await model.call("jobs_claim", id=agent))["job"]
+    assert (job["data"]["email"]["id"], job["attempt"]) == (email_id, 1)
 
 
 def test_the_server_starts_without_the_sdk():

@@ -164,7 +164,8 @@ def test_generated_requests_get_answers_that_the_document_describes(servers, sch
             if not repair(case, response, things.usual_arguments(operation)):
                 return
 
-    for mode in schemathesis.GenerationMode:
+    modes = schemathesis.GenerationMode
+    for mode in modes if operation.arguments.model_fields else [modes.POSITIVE]:
         cases = schema.find_operation_by_id(name).as_strategy(generation_mode=mode)
         seeded = settings(
             max_examples=EXAMPLES,

@@ -13,6 +13,7 @@ from starlette.types import Receive, Scope, Send
 from postbay.api.app import max_request_bytes
 from postbay.api.dispatch import request_errors
 from postbay.api.mcp.hosts import check_host_and_origin
+from postbay.api.mcp.paths import EVERYDAY_PATH, FULL_PATH
 from postbay.api.rest import call_from
 from postbay.api.services import Services
 
@@ -21,9 +22,9 @@ if TYPE_CHECKING:
 
 
 class _Endpoint:
-    def __init__(self, services: Services, *, full: bool) -> None:
+    def __init__(self, services: Services, path: str) -> None:
         self._services = services
-        self._full = full
+        self._path = path
         self._starting = asyncio.Lock()
         self._manager: StreamableHTTPSessionManager | None = None
         self._running: asyncio.Task[None] | None = None
@@ -53,7 +54,7 @@ class _Endpoint:
     def _load(self) -> "StreamableHTTPSessionManager":
         from postbay.api.mcp.tools import session_manager
 
-        return session_manager(full=self._full, max_request_bytes=max_request_bytes(self._services.settings))
+        return session_manager(self._path, max_request_bytes(self._services.settings))
 
 
 async def _run(manager: "StreamableHTTPSessionManager", ready: asyncio.Event) -> None:
@@ -65,7 +66,7 @@ async def _run(manager: "StreamableHTTPSessionManager", ready: asyncio.Event) ->
 
 @asynccontextmanager
 async def mcp_routes(services: Services) -> AsyncIterator[list[BaseRoute]]:
-    endpoints = {"/mcp": _Endpoint(services, full=False), "/mcp/full": _Endpoint(services, full=True)}
+    endpoints = {path: _Endpoint(services, path) for path in (EVERYDAY_PATH, FULL_PATH)}
     try:
         yield [Route(path, endpoint) for path, endpoint in endpoints.items()]
     finally:

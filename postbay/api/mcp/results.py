@@ -15,7 +15,7 @@ CUT_NOTICE = (
 MAX_RESULT_BYTES = 100_000
 
 # The longest text and the longest inner list, tried in turn until the result fits.
-_CUTS = ((40_000, 100), (12_000, 50), (3_000, 10), (500, 3))
+_CUTS = ((40_000, 100), (12_000, 50), (3_000, 10), (1_200, 5), (500, 3))
 # Cutting one of these would make the next page skip entries.
 _PAGED_LISTS = ("items", "messages")
 

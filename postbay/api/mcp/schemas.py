@@ -17,11 +17,11 @@ _NOT_IN_BRIEF_INPUT = {"maxLength", "minLength", "maxItems", "minItems", "minimu
 _NOT_IN_BRIEF_OUTPUT = {"description", "format", "default", "items", "enum"}
 
 
-def input_schema(arguments: type[BaseModel], *, brief: bool) -> Json:
+def input_schema(arguments: type[BaseModel], *, brief: bool, null_clears: bool) -> Json:
+    """Null is offered only where it says more than leaving the argument out."""
     schema = arguments.model_json_schema()
     left_out = _NOT_IN_BRIEF_INPUT if brief else ()
-    # Null is accepted, but not offered: leaving the argument out says the same.
-    return _Shortener(schema.get("$defs", {}), left_out, keeps_null=False).shorten(schema)
+    return _Shortener(schema.get("$defs", {}), left_out, keeps_null=null_clears).shorten(schema)
 
 
 def output_schema(result: type[BaseModel], *, brief: bool) -> Json:

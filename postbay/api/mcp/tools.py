@@ -15,6 +15,7 @@ from starlette.requests import Request
 
 from postbay import __version__
 from postbay.api.mcp.instructions import INSTRUCTIONS
+from postbay.api.mcp.paths import FULL_PATH, paths_of
 from postbay.api.mcp.results import CUT_NOTICE, UNTRUSTED_FIELD, UNTRUSTED_NOTICE, bounded
 from postbay.api.mcp.schemas import Json, input_schema, output_schema
 from postbay.api.operation import Operation
@@ -41,10 +42,10 @@ class _Done(View):
     done: bool
 
 
-def session_manager(*, full: bool, max_request_bytes: int) -> StreamableHTTPSessionManager:
+def session_manager(path: str, max_request_bytes: int) -> StreamableHTTPSessionManager:
     """Stateless, so that any node can answer any request. The caller checks Host, Origin and the key."""
     logging.getLogger("mcp").setLevel(logging.WARNING)  # at INFO it logs a line for every request
-    tools = _Tools(full=full)
+    tools = _Tools(path)
     server = Server(
         "postbay",
         version=__version__,
@@ -59,10 +60,10 @@ def session_manager(*, full: bool, max_request_bytes: int) -> StreamableHTTPSess
 
 
 class _Tools:
-    def __init__(self, *, full: bool) -> None:
-        offered = [one for one in OPERATIONS.values() if full or one.everyday]
+    def __init__(self, path: str) -> None:
+        offered = [one for one in OPERATIONS.values() if path in paths_of(one)]
         self._outside = {one.name for one in offered if _holds_outside_text(one)}
-        self._tools = {one.name: _tool(one, full, one.name in self._outside) for one in offered}
+        self._tools = {one.name: _tool(one, path == FULL_PATH, one.name in self._outside) for one in offered}
 
     async def list(self, context: Context, _: types.PaginatedRequestParams | None) -> types.ListToolsResult:
         may = _request_of(context).state.call.caller.may
@@ -72,11 +73,8 @@ class _Tools:
 
     async def call(self, context: Context, request: types.CallToolRequestParams) -> types.CallToolResult:
         if request.name not in self._tools:
-            fix = (
-                "It is at /mcp/full, or `postbay mcp --full`."
-                if request.name in OPERATIONS
-                else "List the tools."
-            )
+            is_elsewhere = request.name in OPERATIONS and paths_of(OPERATIONS[request.name])
+            fix = f"It is at {FULL_PATH}, or `postbay mcp --full`." if is_elsewhere else "List the tools."
             raise MCPError(types.INVALID_PARAMS, f"There is no tool {request.name[:100]!r} here. {fix}")
         operation, http = OPERATIONS[request.name], _request_of(context)
         try:
@@ -101,7 +99,7 @@ def _holds_outside_text(operation: Operation) -> bool:
 
 
 def _tool(operation: Operation, full: bool, holds_outside_text: bool) -> types.Tool:
-    inputs = input_schema(operation.arguments, brief=not full)
+    inputs = input_schema(operation.arguments, brief=not full, null_clears=operation.method == "PATCH")
     inputs["properties"].pop("view", None)  # `full` does the same
     outputs = output_schema(operation.result or _Done, brief=not full)
     if holds_outside_text:

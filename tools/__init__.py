@@ -1,0 +1,1 @@
+"""Programs for working on Postbay. They are not part of the package."""
