@@ -7,24 +7,15 @@ from typing import Literal, get_args
 from postbay.api.access import Caller
 from postbay.api.operation import Level, Operation
 from postbay.errors import RequestError, invalid
+from postbay.outbound.gates import ANY_RECIPIENT
 
 KeyScope = Literal["read", "write", "admin"]
 
-ANY_RECIPIENT = "send.any_recipient"
-
 _WORKSPACE_WIDE = ("agents.", "domains.", "inboxes.create")
-_INBOX_KEY_OPERATIONS = {
-    *("emails_list", "emails_search", "emails_wait", "emails_get", "emails_download_eml", "attachments_get"),
-    *("conversations_list", "conversations_get", "list_history", "emails_reply", "emails_send"),
-    *(
-        "sent_list",
-        "sent_get",
-        "sent_cancel",
-        "sent_await_reply",
-        "account_get",
-        "inboxes_list",
-        "inboxes_get",
-    ),
+_OF_INBOX_KEY = {
+    *("emails.list", "emails.show", "emails.download", "emails.wait", "history.read"),
+    *("emails.reply", "emails.send", "sent.list", "sent.show", "sent.cancel"),
+    *("inboxes.list", "inboxes.show", "account.show", "status.show"),
 }
 
 
@@ -51,8 +42,8 @@ def held_by(caller: Caller) -> frozenset[str]:
     return caller.permissions
 
 
-def for_inbox_key() -> frozenset[str]:
-    return frozenset(one.permission for one in _operations() if one.name in _INBOX_KEY_OPERATIONS)
+def for_inbox_key(maker: Caller) -> frozenset[str]:
+    return held_by(maker) & _OF_INBOX_KEY
 
 
 def confinable(permissions: Iterable[str]) -> frozenset[str]:

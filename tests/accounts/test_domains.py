@@ -30,11 +30,11 @@ def test_an_unproven_domain_neither_sends_nor_gets_local_mail(api):
     admin.domains_create(name="bank.example", catch_all=True)
     admin.inboxes_create(address="alerts@bank.example")
     own = admin.inboxes_create()["address"]
+    letter = {"subject": "Hi", "body_text": "Hi", "wait": True}
     for sender, recipient in ("alerts@bank.example", own), (own, "alerts@bank.example"):
-        admin.request(
-            "emails_send", **{"from": sender}, to=[recipient], subject="Hi", body_text="Hi", wait=True
-        )
-    assert admin.ids("emails_list") == []
+        assert admin.refusal("emails_send", **{"from": sender}, to=[recipient], **letter)[0] in (403, 422)
+    admin.emails_send(**{"from": own}, to=[own], **letter)
+    assert len(admin.ids("emails_list")) == 1
 
 
 def test_a_claim_blocks_nobody_and_a_proven_domain_has_one_workspace(operator, zone):

@@ -47,7 +47,10 @@ def test_the_key_of_an_inbox_reads_its_mail_and_no_other(api):
     assert holder.emails_wait()["email"]["id"] == own
     assert holder.refusal("emails_get", id=other)[0] == 404
     assert holder.refusal("emails_delete", id=own)[0] == 403
-    assert {"emails.reply", "emails.send"} <= set(holder.account_get()["permissions"])
+    assert holder.status_outbound()["can_send_to"] == inbox["can_send_to"]
+    assert holder.sent_get(
+        id=holder.emails_send(to=[inbox["address"]], subject="A note", body_text="Hi")["id"]
+    )
     assert inbox["can_send_to"]["any_recipient"] is False
 
 

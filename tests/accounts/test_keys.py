@@ -14,6 +14,11 @@ def hence(**duration):
     return (datetime.now(UTC) + timedelta(**duration)).isoformat()
 
 
+def skip_ahead(monkeypatch, seconds):
+    real_time = clock.now
+    monkeypatch.setattr(clock, "now", lambda: real_time() + int(seconds * clock.SECOND))
+
+
 def stored_bytes(server):
     return b"".join(file.read_bytes() for file in server.data_dir.glob("postbay.db*"))
 
@@ -93,8 +98,9 @@ def test_revoking_a_key_ends_its_waits(api, name, arguments):
         assert end.result(timeout=40) == (401, "unauthorized")
 
 
-def test_a_wait_ends_when_its_key_expires(api):
-    holder = api.with_key(scope="read", expires_at=hence(seconds=0.3))
+def test_a_wait_ends_when_its_key_expires(api, monkeypatch):
+    holder = api.with_key(scope="read", expires_at=hence(seconds=20))
+    skip_ahead(monkeypatch, 19.8)
     assert holder.refusal("emails_wait", timeout=120)[0] == 401
 
 
@@ -103,8 +109,7 @@ def test_links_end_with_their_key(api, monkeypatch):
     revoked, expiring = api.with_key(scope="read"), api.with_key(scope="read", expires_at=hence(seconds=30))
     links = [holder.emails_download_eml(id=sent)["url"] for holder in (revoked, expiring, api)]
     api.keys_delete(id=revoked.key_id)
-    real_time = clock.now
-    monkeypatch.setattr(clock, "now", lambda: real_time() + 31 * clock.SECOND)
+    skip_ahead(monkeypatch, 31)
     assert [api.server.api.get(link).status_code for link in links] == [404, 404, 200]
     assert expiring.refusal("emails_list")[0] == 401
 

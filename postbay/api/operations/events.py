@@ -7,6 +7,7 @@ from pydantic_core import from_json
 
 from postbay.api.arguments import USUAL_TIMEOUT, Id, Line, Paged, Timeout, make_cursor, read_cursor
 from postbay.api.operation import Call, operation
+from postbay.api.pacing import paced
 from postbay.errors import invalid
 from postbay.storage import events
 from postbay.storage.events import EventFilter
@@ -78,5 +79,5 @@ async def _follow(call: Call, wanted: EventFilter, arguments: ListEvents) -> Eve
 
     usual = USUAL_TIMEOUT if arguments.since else 0
     timeout = usual if arguments.timeout is None else arguments.timeout
-    found = await call.db.wakeups.until(wanted.topic, timeout, look)
+    found = await call.db.wakeups.until(wanted.topic, timeout, paced(look))
     return _page(found or [], arguments.limit, make_cursor(_KIND, position))

@@ -144,7 +144,7 @@ async def inboxes_create(call: Call, arguments: CreateInbox) -> NewInbox:
     To wait for its mail, pass its `id` as `inbox_id` and its `cursor` as `since` to emails_wait.
     """
     caller = call.caller
-    granted = permissions.for_inbox_key() & permissions.held_by(caller) if arguments.with_key else frozenset()
+    granted = permissions.for_inbox_key(caller)
 
     async def create(tx: Transaction) -> NewInbox:
         domain, address = await inboxes.place_of(

@@ -6,6 +6,7 @@ from postbay import clock
 from postbay.api.arguments import USUAL_TIMEOUT, Line, Timeout
 from postbay.api.operation import Call, operation
 from postbay.api.operations.email_filters import EmailViewed, SearchFilters, read_since, since_cursor
+from postbay.api.pacing import paced
 from postbay.errors import invalid
 from postbay.storage import approvals
 from postbay.storage.finding import Filter, Finder, Order
@@ -85,7 +86,10 @@ async def emails_wait(call: Call, arguments: WaitForEmail) -> AwaitedEmail:
     else:
         start = read_since(arguments.since)
         watch = _Watch(call, wanted, start)
-    message = message or await call.db.wakeups.until(approvals.topic(wanted), arguments.timeout, watch.next)
+    if message is None:
+        hears_all_mail = wanted.recipient is None and wanted.scope.topic == wanted.scope.workspace_id
+        look = paced(watch.next) if hears_all_mail else watch.next
+        message = await call.db.wakeups.until(approvals.topic(wanted), arguments.timeout, look)
     cursor = since_cursor(watch.position)
     if message is None:
         return AwaitedEmail(email=None, cursor=cursor, held=await _held(call, wanted, start))
