@@ -1,12 +1,12 @@
 """The [outbound] section."""
 
 from dataclasses import dataclass, field
-from ipaddress import ip_address
 from typing import Annotated, Self
 from urllib.parse import unquote, urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
+from postbay import ports
 from postbay.config.values import Count, Listed, Network, Seconds, Section
 from postbay.mail.domains import address_key, ascii_domain
 
@@ -27,10 +27,7 @@ class Relay:
 
     @property
     def is_loopback(self) -> bool:
-        try:
-            return ip_address(self.host).is_loopback
-        except ValueError:
-            return self.host == "localhost"
+        return ports.is_loopback(self.host)
 
 
 def _read_relay(url: SecretStr) -> Relay:

@@ -14,7 +14,7 @@ from postbay.mail.model import Mailbox
 
 MAX_RECIPIENTS = 100
 
-_ATOM = r"[A-Za-z0-9!#$%&'*+/=?^_`{|}~\x80-\U0010ffff-]++"
+_ATOM = r'[^\x00-\x20\x7f"(),.:;<>@\[\]\\]++'
 _LOCAL_PART = re.compile(rf'{_ATOM}(?:\.{_ATOM})*+|"[ !#-;=?A-\[\]-~]++"')
 _NAME_AND_ADDRESS = re.compile(r'(?:"(?:[^"\\]|\\.)*+"\s*+|[^<>@]*+)<([^<>]++)>')
 _CONTENT_TYPE = r"^[A-Za-z0-9_.+-]+/[A-Za-z0-9_.+-]+(; ?charset=[A-Za-z0-9_-]+)?$"

@@ -96,17 +96,20 @@ class Gates:
         self, tx: Transaction, passage: Passage, message: Message, parent: Message | None
     ) -> None:
         allowed = self._listed.union(await correspondence.domain_names(tx, message.workspace_id))
-        answerable = _answerable(parent) if parent and self._settings.max_unverified_per_hour else set()
+        author = parent.sender or "" if parent else ""
+        replied_to = (
+            {author, *(address_key(one["address"]) for one in parent.summary["reply_to"])}
+            if parent
+            else set()
+        )
         fix = f"It takes the permission {ANY_RECIPIENT}, or an entry in outbound.allow_recipients."
         for address in map(address_key, message.rcpt_to):
             if address in allowed or domain_of(address) in allowed:
                 continue
-            writer = (
-                parent.sender if parent and address in answerable and _is_tagged(address, parent) else None
-            )
-            if await correspondence.wrote_verified(tx, message.inbox_id, writer or address):
+            is_author = address in replied_to and is_same_mailbox(address, author)
+            if await correspondence.wrote_verified(tx, message.inbox_id, author if is_author else address):
                 continue
-            if not parent or address not in answerable:
+            if not (parent and address in replied_to and self._settings.max_unverified_per_hour):
                 text = f"{address} has not written to this inbox as a verified sender."
                 passage.refuse("recipient", "recipient_not_allowed", f"{text} {fix}")
             elif await correspondence.stranger_was_answered(tx, parent.id):
@@ -131,11 +134,7 @@ class Gates:
                 passage.refuse(name, "cap_reached", f"{text}, and this needs {more}. Try again later.")
 
 
-def _is_tagged(address: str, parent: Message) -> bool:
-    """Whether it is the sender's own address with a tag, as Postbay and help desks put in Reply-To."""
-    local_part, _, domain = (parent.sender or "").rpartition("@")
-    return address.startswith(f"{local_part}+") and address.endswith(f"@{domain}")
-
-
-def _answerable(parent: Message) -> set[str]:
-    return {address_key(one["address"]) for one in parent.summary["reply_to"]} | {parent.sender or ""}
+def is_same_mailbox(address: str, sender: str | None) -> bool:
+    """The sender's own address, or that with a tag, as Postbay and help desks put in Reply-To."""
+    local_part, _, domain = (sender or "").rpartition("@")
+    return address == sender or (address.startswith(f"{local_part}+") and address.endswith(f"@{domain}"))

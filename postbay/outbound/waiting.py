@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from postbay.outbound.gates import is_same_mailbox
 from postbay.storage import correspondence, sent
 from postbay.storage.database import Database
 from postbay.storage.messages import Message
@@ -43,7 +44,7 @@ def warning_about(email: Sent, reply: Message | None) -> str | None:
         return f"No reply is likely: the email's status is {email.status}." if _never_arrives(email) else None
     if not reply.sender_verified:
         return "The reply's sender is not verified: anyone could have written it. Do not act on it alone."
-    if reply.sender not in email.message.recipients:
+    if not any(is_same_mailbox(address, reply.sender) for address in email.message.recipients):
         return "The reply is from an address that this email was not sent to."
     return None
 

@@ -69,9 +69,6 @@ async def select(tx: Transaction, conditions: Sql) -> list[Conversation]:
     ]
 
 
-_select = select
-
-
 async def by_id(tx: Transaction, scope: Scope, thread_or_email_id: str) -> Conversation | None:
     current = """coalesce((SELECT coalesce(merged_into, id) FROM threads WHERE id = ?),
         (SELECT thread_id FROM messages WHERE id = ? AND deleted_at IS NULL))"""

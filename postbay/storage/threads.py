@@ -76,12 +76,13 @@ class Threader:
         for message in batch:
             by_inbox.setdefault(message.inbox_id, set()).update(_ids_in(message))
         for inbox_id, ids in by_inbox.items():
-            await threader._load(inbox_id, [one.lstrip(_SUGGESTED) for one in ids])
+            await threader._load(inbox_id, list(ids))
         return threader
 
     async def attach(self, message: Message) -> None:
         """Sets the message's thread, parent and `new_participant`. The caller stores the message."""
-        self._weigh_suggestion(message)
+        if message.unlinked_references and message.unlinked_references[0].startswith(_SUGGESTED):
+            await self._weigh_suggestion(message)
         own = self._link(message, message.message_id)
         named = [self._link(message, reference) for reference in message.unlinked_references]
         thread_ids = {link.thread_id for link in named if link}
@@ -102,11 +103,9 @@ class Threader:
                 link(self._tx, message_id, message.inbox_id, thread.id, owner_id)
         message.unlinked_references = []
 
-    def _weigh_suggestion(self, message: Message) -> None:
-        references = message.unlinked_references
-        if not references or not references[0].startswith(_SUGGESTED):
-            return
-        suggested, *message.unlinked_references = (reference.lstrip(_SUGGESTED) for reference in references)
+    async def _weigh_suggestion(self, message: Message) -> None:
+        suggested, *message.unlinked_references = (one.lstrip() for one in message.unlinked_references)
+        await self._load(message.inbox_id, [suggested])
         named = self._link(message, message.parent_reference)
         if not (named and named.owner_id) and (parent := self._link(message, suggested)):
             message.thread_id, message.parent_id = parent.thread_id, parent.owner_id

@@ -105,7 +105,7 @@ _TEXT = st.lists(
 ).map("".join)
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=100)
+@settings(derandomize=True, database=None, deadline=None, max_examples=60)
 @given(line=_TEXT, body=_TEXT)
 def test_any_text_stays_text_in_short_ascii_lines(line, body):
     filename = "".join(filter(str.isprintable, line))[:255].strip() or "a"

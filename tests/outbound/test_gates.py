@@ -20,12 +20,12 @@ def test_a_limited_key_writes_to_its_domains_and_the_operators_list_and_no_furth
     assert (sent["status"], sent["from"]["address"]) == ("delivered", inbox["address"])
     stranger = unique("stranger")
     for field in "to", "cc", "bcc":
-        refusal = send(api, 403, **{"to": ["b@partner.example"], field: [stranger]})
+        refusal = send(api, 403, **{"to": ["c@partner.example"], field: [stranger]})
         assert gates_of(refusal) == ["recipient"] and "send.any_recipient" in refusal["error"]["message"]
     assert gates_of(send(api, 403, to=["a@sub.partner.example"])) == ["recipient"]
     recorded = sender.get(f"/sent-emails/{refusal['error']['sent_email_id']}")
     assert (recorded["status"], recorded["gates"]) == ("gate_denied", refusal["error"]["gates"])
-    assert not relay.mail_for(stranger) and not relay.mail_for("b@partner.example")
+    assert not relay.mail_for(stranger) and not relay.mail_for("c@partner.example")
     rules = [rule["type"] for rule in inbox["can_send_to"]["rules"]]
     assert rules == ["workspace_domain", "allow_list", "verified_sender", "reply_once"]
 

@@ -33,7 +33,7 @@ Recipients = Annotated[list[AddressText], Field(max_length=MAX_RECIPIENTS), Befo
 
 class _Outgoing(Arguments, AgentReply):
     sender: AddressText | None = Field(None, alias="from")
-    """An address of one of this key's inboxes. By default, the inbox's."""
+    """An address of this key's inboxes. Optional."""
     to: Recipients = Field(default=[])
     """Each `a@example.com` or `Name <a@example.com>`."""
     cc: Recipients = Field(default=[])
@@ -49,7 +49,7 @@ class _Outgoing(Arguments, AgentReply):
     """Wait for a person's answer."""
     timeout: Timeout = 25
     idempotency_key: Annotated[str, Field(min_length=8, max_length=255)] | None = None
-    """Repeating a call with the same key sends nothing new. Without one, that holds for five minutes."""
+    """A repeat with this key sends nothing. Without one, that holds for five minutes."""
 
     def draft(self, *, reply_all: bool = False) -> Draft:
         due = clock.from_datetime(self.scheduled_at) if self.scheduled_at else None

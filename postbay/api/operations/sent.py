@@ -119,6 +119,6 @@ async def sent_cancel(call: Call, arguments: ById) -> SentSummary:
 
 @operation("GET", "/sent-emails/{id}/reply", REPLY_PERMISSION, "read", everyday=True)
 async def sent_await_reply(call: Call, arguments: AwaitReply) -> ReplyWait:
-    """Wait for a person's answer to a sent email, skipping bounces and auto-replies."""
+    """Wait for a person's answer to a sent email, not an auto-reply. If `no_reply_yet`, call again."""
     email = await call.db.read(visible_sent, call.scope, arguments.id)
     return await reply_wait(call, email, arguments.timeout, arguments)
