@@ -15,8 +15,13 @@ def test_an_email_that_crashes_its_function_is_set_aside_after_its_attempts(star
     settled(server, good)
 
 
-def test_coroutines_have_a_time_limit_and_share_one_loop(start_server):
-    functions.loops.clear()
+def test_an_agents_coroutines_share_one_loop(start_server):
+    server = start_server(**functions.declaring("coroutine"))
+    for _ in range(2):
+        settled(server, server.send(mail()))
+    assert functions.loops[-1] is functions.loops[-2]
+
+
+def test_a_function_has_a_time_limit(start_server):
     server = start_server(**functions.declaring("coroutine", timeout=0.1, max_attempts=2))
     assert "within 0.1 s" in settled(server, server.send(mail(subject="sleep")), "failed")["status_reason"]
-    assert len(set(functions.loops)) <= 1
