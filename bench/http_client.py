@@ -18,6 +18,9 @@ class HttpClient:
         self._headers = f"Host: 127.0.0.1:{port}\r\n" + (f"Authorization: Bearer {key}\r\n" if key else "")
         self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
 
+    def send_cookie(self, cookie: str) -> None:
+        self._headers += f"Cookie: {cookie}\r\n"
+
     async def get(self, path: str) -> Any:
         return json.loads(await self.request("GET", path))
 

@@ -9,6 +9,8 @@ from statistics import median
 from time import perf_counter
 from urllib.parse import quote
 
+import httpx
+
 from bench.http_client import HttpClient
 from bench.lab import FIRST_STORED, Lab, disk_use
 from bench.messages import RECIPIENT, common_word, rare_word
@@ -27,6 +29,7 @@ async def run(lab: Lab) -> None:
         for server in servers:
             if isinstance(server, Postbay):
                 await _every_query(lab, server)
+                await _web_pages(lab, server)
     if Postbay in stores:
         await _intake_when_full(lab)
 
@@ -104,11 +107,40 @@ async def _every_query(lab: Lab, server: Postbay) -> None:
     queries["Conversations"] = "/api/v1/conversations?limit=50"
     for extra in ("sort=relevance", "include_facets=true", "has_attachment=true", "sender_verified=true"):
         queries[f"Search, a common word, `{extra}`"] = f"{server.search_path.format(common_word())}&{extra}"
-    times: dict[str, list[float]] = {name: [] for name in queries}
-    for name in lab.interleaved(list(queries)):
-        times[name] += await _sample(lab, client, [queries[name]])
+    await _time_each(lab, client, "Filters and sorts", queries)
+
+
+async def _web_pages(lab: Lab, server: Postbay) -> None:
+    progress("timing the web inbox")
+    client, middle = server.client(), FIRST_STORED + lab.options.emails // 2
+    link = (await client.post("/api/v1/account/sign-in-link"))["url"]
+    async with httpx.AsyncClient(trust_env=False) as browser:
+        client.send_cookie((await browser.get(link)).headers["set-cookie"].partition(";")[0])
+    email = await client.get(server.get_path.format(await server.find(middle)))
+    threads = (await client.get("/api/v1/conversations?limit=100"))["items"]
+    longest = max(threads, key=lambda thread: thread["message_count"])
+    pages = {
+        "Conversations": "/",
+        "Conversations, one inbox": f"/?inbox_id={email['inbox_id']}",
+        "Conversations, a status that none has": "/?status=failed",
+        "Conversations, a rare word": f"/?q={rare_word(middle)}",
+        "Conversations, a common word": f"/?q={common_word()}",
+        "All mail": "/emails",
+        "All mail, a common word": f"/emails?q={common_word()}",
+        "One conversation": f"/conversations/{longest['thread_id']}",
+        "One email": f"/emails/{email['id']}",
+        "One email, details": f"/emails/{email['id']}?tab=details",
+    }
+    pages |= {name.title(): f"/{name}" for name in ("sent", "held", "activity", "domains", "inboxes")}
+    await _time_each(lab, client, "Web pages", pages)
+
+
+async def _time_each(lab: Lab, client: HttpClient, title: str, paths: dict[str, str]) -> None:
+    times: dict[str, list[float]] = {name: [] for name in paths}
+    for name in lab.interleaved(list(paths)):
+        times[name] += await _sample(lab, client, [paths[name]])
     rows = ([name, latency(seconds)] for name, seconds in times.items())
-    table(f"Filters and sorts with {lab.options.emails:,} emails", ["Request", "Median / p99, ms"], rows)
+    table(f"{title} with {lab.options.emails:,} emails", ["Request", "Median / p99, ms"], rows)
 
 
 async def _intake_when_full(lab: Lab) -> None:

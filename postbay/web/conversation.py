@@ -1,8 +1,8 @@
-"""A thread as a chat. One that has a single message is shown as that email."""
+"""A thread as a chat. One that has a single message leads to that email."""
 
 from typing import Any, NamedTuple
 
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 
 from postbay.mail.reading.quotes import without_history
 from postbay.storage.reader import off_loop
@@ -28,7 +28,7 @@ async def show(visit: Visit) -> Response:
         only = thread.messages[0]
         box = letter.RECEIVED if only.direction == "inbound" else letter.SENT
         if visit.may(box.read):
-            return await letter.page(visit, box, only.id)
+            return RedirectResponse(f"{box.path}/{only.id}", 303)
     received = [message for message in thread.messages if message.direction == "inbound"]
     can_reply = received and visit.may("emails_reply") and "before" not in visit.query
     size = sum(len(message.text) for message in thread.messages)

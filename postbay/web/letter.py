@@ -21,7 +21,7 @@ class Box:
     read: str  # the operation
 
     async def show(self, visit: Visit) -> Response:
-        return await page(visit, self, visit.id)
+        return await _page(visit, self)
 
     async def html(self, visit: Visit) -> Response:
         mail = await visit.run(self.read, id=visit.id)
@@ -42,8 +42,8 @@ RECEIVED = Box("/emails", "received", "emails_get")
 SENT = Box("/sent", "sent", "sent_get")
 
 
-async def page(visit: Visit, box: Box, email_id: str) -> Response:
-    mail = await visit.run(box.read, id=email_id)
+async def _page(visit: Visit, box: Box) -> Response:
+    mail = await visit.run(box.read, id=visit.id)
     offered = {
         "html": bool(mail.body_html),
         "text": True,
@@ -57,6 +57,7 @@ async def page(visit: Visit, box: Box, email_id: str) -> Response:
         "email.html" if box is RECEIVED else "sent_email.html",
         mail=mail,
         path=f"{box.path}/{mail.id}",
+        thread=mail.thread_id and await visit.run_if_allowed("conversations_get", id=mail.thread_id, limit=1),
         tabs=tabs,
         tab=tab,
         agents=await visit.names("agents_list", "name"),
@@ -102,7 +103,7 @@ async def _reply(visit: Visit) -> Response:
 
 async def _delete(visit: Visit) -> Response:
     await visit.run("emails_delete", id=visit.form.get("id"))
-    return visit.done("deleted", "/emails")
+    return visit.done("deleted", "/")
 
 
 ACTIONS: dict[str, Handler] = {

@@ -36,7 +36,9 @@ async def by_key(site: Site, request: Request) -> Response:
 
 async def by_link(site: Site, request: Request) -> Response:
     """A link that a page or a mail led to must be confirmed, or it could sign someone in as its maker."""
-    led_here = request.headers.get("sec-fetch-site", "none") != "none" or "referer" in request.headers
+    headers = request.headers
+    is_picture = headers.get("accept", "").startswith("image/")
+    led_here = headers.get("sec-fetch-site", "none") != "none" or "referer" in headers or is_picture
     if request.method == "HEAD" or (request.method == "GET" and led_here):
         return site.page("sign_in.html", confirm=True)
     try:

@@ -14,7 +14,12 @@ def png(width, height, colour_at=lambda x, y: (28, 99, 213)):
 
     rows = b"".join(b"\0" + b"".join(bytes(colour_at(x, y)) for x in range(width)) for y in range(height))
     header = struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0)
-    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
+    return (
+        b"\x89PNG\r\n\x1a\n"
+        + chunk(b"IHDR", header)
+        + chunk(b"IDAT", zlib.compress(rows))
+        + chunk(b"IEND", b"")
+    )
 
 
 def with_picture(html, picture, **headers):
@@ -44,3 +49,27 @@ def newsletter(remote, stories=3):
       <tr><td align="center"><img src="{remote}/beans.png" width="200" height="60" alt="Beans"></td></tr>
       <tr><td class="footer" align="center" height="70"><font size="2">The Roastery</font></td></tr>
     </table></center></body></html>"""
+
+
+def hostile_pieces(remote):
+    """Each would run a script, or fetch something without being asked."""
+    run = f"top.document.title='ran';fetch('{remote}/ran')"
+    return [
+        f"<script>{run}</script>",
+        f'<script src="{remote}/script"></script>',
+        f'<img src="{remote}/pixel" srcset="{remote}/srcset 2x" width="1" height="1">',
+        f'<img src="x" onerror="{run}">',
+        f'<body onload="{run}" background="{remote}/body">',
+        f'<svg onload="{run}"><image href="{remote}/svg"/></svg>',
+        f'<a id="script-link" href="javascript:{run}">Run</a>',
+        f'<a id="link" href="{remote}/clicked" ping="{remote}/ping">Read on</a>',
+        f'<link rel="stylesheet" href="{remote}/sheet"><link rel="preconnect" href="{remote}">',
+        f'<style>@import "{remote}/import"; @font-face {{ font-family:f; src:url({remote}/font) }}</style>',
+        f"<style>p {{ font-family:f; background:\\75rl({remote}/escaped) }}</style><p>Text</p>",
+        f"<div style=\"height:9px;background:image-set('{remote}/set' 1x)\"></div>",
+        f'<table background="{remote}/table"><td style="background:url({remote}/cell)">Cell</table>',
+        f'<iframe src="{remote}/frame"></iframe><object data="{remote}/object"></object>',
+        f'<video poster="{remote}/poster" src="{remote}/video" autoplay></video>',
+        f'<meta http-equiv="refresh" content="0;url={remote}/refresh"><base href="{remote}/">',
+        f'<form action="{remote}/form"><input type="image" src="{remote}/input"></form>',
+    ]

@@ -48,7 +48,7 @@ async function refresh() {
   while (stale) {
     stale = false;
     try {
-      const response = await fetch(location.href, { redirect: "error" });
+      const response = await fetch(location.href, { redirect: "manual" });
       const page = new DOMParser().parseFromString(await response.text(), "text/html");
       const focused = document.activeElement.closest("li[id]")?.id;
       for (const served of regions(page)) {
@@ -60,7 +60,8 @@ async function refresh() {
       }
       document.dispatchEvent(new Event("refreshed"));
     } catch {
-      // The server is away or the session has ended. The next change tries again.
+      stale = true;
+      await sleep(RETRY_MS);
     }
     await sleep(document.hidden ? 10 * MIN_REFRESH_MS : MIN_REFRESH_MS);
   }

@@ -120,24 +120,30 @@ if (done) {
   address.searchParams.delete("done");
   history.replaceState(null, "", address);
 }
-if (one(".sign-in")) sessionStorage.clear();
 if (one("[data-list]")) sessionStorage.setItem("list", location.pathname + location.search);
 for (const back of all("[data-back]")) back.href = sessionStorage.getItem("list") ?? back.href;
 for (const button of all("[data-without-script]")) button.hidden = true;
 all("iframe").forEach(keepFitted);
 all("textarea[data-draft]").forEach(keepDraft);
 showLocalTimes();
-one(".side [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
-if (one(".chat") && !location.hash) one(".turn:last-child")?.scrollIntoView();
+const place = one(".side [aria-current]");
+if (place) place.parentElement.scrollLeft = place.offsetLeft - innerWidth / 3;
+const latest = all(".turn").at(-1);
+if (latest && !location.hash && latest.getBoundingClientRect().bottom > innerHeight) latest.scrollIntoView();
+one(`select[name="${sessionStorage.getItem("focus")}"]`)?.focus();
+sessionStorage.removeItem("focus");
 
 document.addEventListener("refreshed", showLocalTimes);
 document.addEventListener("keydown", onKey);
 document.addEventListener("change", ({ target }) => {
-  if (target.matches("[data-submit]")) target.form.requestSubmit();
+  if (!target.matches("[data-submit]")) return;
+  if (target.matches(":focus-visible")) sessionStorage.setItem("focus", target.name);
+  target.form.requestSubmit();
 });
 document.addEventListener("submit", (event) => {
   const question = event.submitter?.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();
+  if (event.target.matches("[data-sign-out]")) sessionStorage.clear();
 });
 document.addEventListener("click", ({ target }) => {
   const button = target.closest("button");
