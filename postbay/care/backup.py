@@ -10,14 +10,23 @@ from functools import partial
 from pathlib import Path
 
 from postbay.care.progress import Progress
+from postbay.config.settings import Settings
 from postbay.errors import StartupError
 from postbay.storage.blobs import LocalBlobFiles, locked_directory, sync_directory
 from postbay.storage.sqlite import upkeep
+from postbay.storage.store import DATABASE, MIGRATED_MARK
 
-DATABASE = "postbay.db"
 _BACKUP_MARK = "postbay-backup"
 _RESTORING_MARK = "restoring"
 _SECRETS = ("*.key", "*.pem")
+
+
+def refuse_shared_store(settings: Settings) -> None:
+    if settings.storage.database or (settings.data_dir / MIGRATED_MARK).exists():
+        raise StartupError(
+            "`postbay backup` and `restore` are for a SQLite store. For PostgreSQL use pg_dump and pg_restore, "
+            "and copy the bucket with your S3 server's tools. docs/scaling.md gives the order."
+        )
 
 
 def back_up(data_dir: Path, target: Path, progress: Progress) -> None:

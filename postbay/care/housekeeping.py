@@ -9,7 +9,6 @@ from postbay.config.settings import Settings
 from postbay.storage import blobs, purging, walk
 from postbay.storage.blobs import MissingBlob
 from postbay.storage.messages import Message
-from postbay.storage.search.index import Document
 from postbay.storage.store import Store
 
 log = logging.getLogger(__name__)
@@ -60,14 +59,12 @@ async def purge(store: Store, deleted_before: int) -> int:
 
 
 async def _unindex(store: Store, doomed: list[Message]) -> None:
-    documents: dict[int, Document] = {}
     try:
-        for message in doomed:
-            documents[message.key] = await store.indexer.document(message)
+        documents = await asyncio.gather(*map(store.indexer.document, doomed))
     except MissingBlob:  # nothing says which words were its own
         await store.index.clear()
     else:
-        await store.index.remove(documents)
+        await store.index.remove({one.key: document for one, document in zip(doomed, documents, strict=True)})
 
 
 async def sweep(store: Store, written_before: int) -> None:

@@ -17,6 +17,7 @@ MAX_MESSAGE_BYTES = 200_000_000
 _SNIFFED_BYTES = 64 * 1024
 _MAIL_FIELDS = field_finder("from", "to", "received", "message-id", "mime-version", "subject")
 _STARTS_WITH_FIELD = re.compile(rb"[\w-]++[ \t]*+:")
+_MBOX_WITH_CR = re.compile(rb"From (?!:)[^\r\n]*+\r(?!\r*\n)")
 _MAIL_SUFFIXES = {".eml", ".emlx", ".mbox", ".mbx", ".msg", ".pst", ".ost"}
 _OTHER_FORMATS = {
     (b"\xff\xfe", b"\xfe\xff"): "is UTF-16 text, which mail never is. Save it again, as UTF-8",
@@ -78,6 +79,10 @@ class Sources:
             self.deleted += 1
         elif mbox.is_mbox(start) and not named:
             yield from self._read_mbox(file, filed_at)
+        elif not named and _MBOX_WITH_CR.match(start):
+            self._progress.problem(
+                f"{file} is an mbox whose lines end in CR alone. Convert them to LF first."
+            )
         elif exported or _is_message(start):
             if self._fits(size, str(file)):
                 yield Found(file.read_bytes(), filed_at, exported)

@@ -12,11 +12,10 @@ import uvloop
 from rich.console import Console
 from rich.progress import Progress, TaskID
 
-from postbay.care.backup import DATABASE
 from postbay.config.settings import Settings, load_settings
 from postbay.errors import StartupError, StorageUnavailable
 from postbay.logs import configure_logging, printable
-from postbay.storage.store import Store, open_store
+from postbay.storage.store import DATABASE, Store, open_store
 
 T = TypeVar("T")
 
@@ -59,7 +58,7 @@ def working() -> Iterator[Bars]:
         place = f"{error.filename}: " if error.filename else ""
         raise StartupError(f"{place}{error.strerror}. Mend that, then run this again.") from None
     except (StorageUnavailable, sqlite3.DatabaseError) as error:
-        raise StartupError(f"The database failed: {error}.") from None
+        raise StartupError(f"The store failed: {error}.") from None
     except KeyboardInterrupt:
         print("Interrupted. It is safe to run this again.", file=sys.stderr)
         raise
@@ -67,13 +66,18 @@ def working() -> Iterator[Bars]:
 
 def settings_of_store(config_file: Path | None) -> Settings:
     settings = load_settings(config_file)
+    if not settings.storage.database:
+        require_sqlite_store(settings)
+    return settings
+
+
+def require_sqlite_store(settings: Settings) -> None:
     database = settings.data_dir / DATABASE
     if not database.exists() or not database.stat().st_size:
         raise StartupError(
             f"There is no store in {settings.data_dir}. Name the server's configuration with --config; "
             "`postbay serve` makes a new store."
         )
-    return settings
 
 
 def check_owner(data_dir: Path) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import fcntl
 import os
 import secrets
+import tempfile
 from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import (
     AbstractAsyncContextManager,
@@ -68,6 +69,9 @@ class BlobFiles(Protocol):
     def listing(self) -> AsyncIterator[list[StoredFile]]:
         """Every file, some at a time."""
 
+    async def check(self) -> None:
+        """Raises StorageUnavailable or OSError if a file cannot be written."""
+
 
 @contextmanager
 def locked_directory(directory: Path, how: int) -> Iterator[None]:
@@ -124,6 +128,14 @@ class LocalBlobFiles:
     async def listing(self) -> AsyncIterator[list[StoredFile]]:
         for folder in sorted(self._root.glob("??")):
             yield await asyncio.to_thread(_files_in, folder)
+
+    async def check(self) -> None:
+        await asyncio.to_thread(write_trial_file, self._root)
+
+
+def write_trial_file(folder: Path) -> None:
+    with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
+        file.write(b"trial")
 
 
 def _files_in(folder: Path) -> list[StoredFile]:

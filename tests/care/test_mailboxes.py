@@ -85,6 +85,7 @@ def test_a_maildir_is_read_without_trashed_or_unfinished_mail(tmp_path):
         (ONE.decode().encode("utf-16"), "UTF-16"),
         (b"\xd0\xcf\x11\xe0\xa1", "Outlook"),
         (b"PK\x03\x04", "compressed"),
+        (b"From a Mon Jan  1 10:00:00 2018\rSubject: Old\r\rMac\r", "CR alone"),
         (b"Dear all,\n", "neither an mbox nor a message"),
     ],
 )

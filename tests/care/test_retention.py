@@ -131,3 +131,10 @@ def test_a_sweep_takes_only_old_files_of_this_store_that_no_row_names(data_dir):
     on_store(data_dir, lambda store: sweep(store, clock.now()))
     assert not stray.exists()
     assert set(blob_files(data_dir)) == {used, young, older_than_store}
+
+
+def test_the_index_is_made_again_before_merges_pile_up_too_many_levels(data_dir, monkeypatch):
+    monkeypatch.setattr("postbay.storage.sqlite.text_index._MAX_LEVELS", 0)
+    sql(data_dir, "UPDATE progress SET unmerged_removals = 1", file="search.db")
+    purge_all(data_dir)
+    assert sql(data_dir, "SELECT position, unmerged_removals FROM progress", file="search.db") == [(0, 0)]

@@ -1,4 +1,4 @@
-"""`postbay backup`, `restore`, `verify` and `reparse`"""
+"""`postbay backup`, `restore`, `verify`, `reparse` and `migrate`"""
 
 from pathlib import Path
 
@@ -17,13 +17,14 @@ def backup(folder: Path, config_file: Path | None) -> None:
 
     The server may be running. An earlier backup in DIR is brought up to date.
     """
-    from postbay.care.backup import back_up
+    from postbay.care.backup import back_up, refuse_shared_store
     from postbay.cli.caring import settings_of_store, working
 
     with working() as bars:
-        data_dir = settings_of_store(config_file).data_dir
-        back_up(data_dir, folder, bars)
-    bars.finish(f"Backed up {data_dir} to {folder}.")
+        settings = settings_of_store(config_file)
+        refuse_shared_store(settings)
+        back_up(settings.data_dir, folder, bars)
+    bars.finish(f"Backed up {settings.data_dir} to {folder}.")
 
 
 @click.command()
@@ -34,7 +35,7 @@ def restore(folder: Path, config_file: Path | None) -> None:
 
     It is then indexed and verified. An existing store is never overwritten.
     """
-    from postbay.care.backup import restoring
+    from postbay.care.backup import refuse_shared_store, restoring
     from postbay.care.progress import index_everything
     from postbay.care.verify import verify_store
     from postbay.cli.caring import check_owner, on_store, working
@@ -42,6 +43,7 @@ def restore(folder: Path, config_file: Path | None) -> None:
 
     with working() as bars:
         settings = load_settings(config_file)
+        refuse_shared_store(settings)
         check_owner(settings.data_dir)
         with restoring(folder, settings.data_dir, bars):
             on_store(settings, lambda store: index_everything(store, bars))
@@ -77,3 +79,30 @@ def reparse(config_file: Path | None) -> None:
     with working() as bars:
         result = on_store(settings_of_store(config_file), lambda store: reparse_store(store, bars))
     bars.finish(f"Read {result.read} emails again: {result.changed} changed.")
+
+
+@click.command()
+@config_option
+def migrate(config_file: Path | None) -> None:
+    """Move the SQLite store to PostgreSQL and S3.
+
+    Stop the server, set storage.database and storage.blobs, and run this. If it is cut short, run it again.
+    """
+    import uvloop
+
+    from postbay.cli.caring import check_owner, require_sqlite_store, working
+    from postbay.config.settings import load_settings
+    from postbay.errors import StartupError
+    from postbay.storage.store import require_extras
+
+    with working() as bars:
+        settings = load_settings(config_file)
+        if not settings.storage.database:
+            raise StartupError("Set storage.database and storage.blobs first, to where the mail should go.")
+        require_sqlite_store(settings)
+        check_owner(settings.data_dir)
+        require_extras()
+        from postbay.care.migration import migrate_store
+
+        count = uvloop.run(migrate_store(settings.data_dir, settings.storage, bars))
+    bars.finish(f"Moved {count} emails to PostgreSQL and S3, and checked the copy. The nodes can start.")
