@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from postbay.api import downloads, health, openapi, reference, reference_page, rest
 from postbay.api.services import Services
@@ -38,7 +39,7 @@ def max_request_bytes(settings: Settings) -> int:
     return int(settings.smtp.max_message_size * 1.5) + 1_000_000
 
 
-def build_app(services: Services, more_routes: Sequence[BaseRoute] = ()) -> Starlette:
+def build_app(services: Services, more_routes: Sequence[BaseRoute] = ()) -> ASGIApp:
     operations = list(OPERATIONS.values())
     document = cache(lambda: openapi.document(operations))
     as_json = cache(lambda: to_json(document()))
@@ -51,7 +52,7 @@ def build_app(services: Services, more_routes: Sequence[BaseRoute] = ()) -> Star
     def show_reference(_: Request) -> Response:
         return Response(as_page(), headers=reference_page.HEADERS, media_type="text/html")
 
-    return Starlette(
+    app = Starlette(
         routes=[
             *rest.routes(services, operations),
             downloads.route(services),
@@ -63,3 +64,15 @@ def build_app(services: Services, more_routes: Sequence[BaseRoute] = ()) -> Star
         exception_handlers={RequestError: _show_error, HTTPException: _show_error},
         max_body_size=max_request_bytes(services.settings),
     )
+    return _refusing_declared_excess(app, max_request_bytes(services.settings))
+
+
+def _refusing_declared_excess(app: ASGIApp, most_bytes: int) -> ASGIApp:
+    """Starlette would refuse it too, but in plain text."""
+    too_large = rest.error_response(RequestError(413, *_HTTP_ERRORS[413]))
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        declared = dict(scope["headers"]).get(b"content-length", b"0")
+        await (too_large if int(declared) > most_bytes else app)(scope, receive, send)
+
+    return guarded

@@ -4,12 +4,10 @@ from typing import Any
 
 import httpx
 import mcp_types as types
-from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 
-from postbay import __version__
-from postbay.api.mcp.instructions import INSTRUCTIONS
+from postbay.api.mcp.server import tool_server
 from postbay.client import Client, PostbayError
 
 Json = dict[str, Any]
@@ -24,13 +22,7 @@ async def serve_stdio(client: Client, path: str) -> None:
         headers=client.headers | _HEADERS, verify=client.tls or True, timeout=_TIMEOUT, trust_env=False
     ) as http:
         upstream = _Upstream(http, client.url + path)
-        server = Server(
-            "postbay",
-            version=__version__,
-            instructions=INSTRUCTIONS,
-            on_list_tools=upstream.list_tools,
-            on_call_tool=upstream.call_tool,
-        )
+        server = tool_server(upstream.list_tools, upstream.call_tool)
         async with stdio_server() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 

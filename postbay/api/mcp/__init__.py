@@ -1,1 +1,1 @@
-"""The operation table as MCP tools. Only `tools` imports the SDK, which is slow to load and large."""
+"""The operation table as MCP tools. Only `server` and `tools` import the SDK, which is slow to load."""

@@ -7,17 +7,15 @@ from typing import Any
 
 import mcp_types as types
 from mcp.server.context import ServerRequestContext
-from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.shared.exceptions import MCPError
 from pydantic_core import to_json
 from starlette.requests import Request
 
-from postbay import __version__
-from postbay.api.mcp.instructions import INSTRUCTIONS
 from postbay.api.mcp.paths import FULL_PATH, paths_of
 from postbay.api.mcp.results import CUT_NOTICE, UNTRUSTED_FIELD, UNTRUSTED_NOTICE, bounded
 from postbay.api.mcp.schemas import Json, input_schema, output_schema
+from postbay.api.mcp.server import tool_server
 from postbay.api.operation import Operation
 from postbay.api.operations.attachments import AttachmentContent
 from postbay.api.rest import dispatch_while_connected
@@ -46,14 +44,7 @@ def session_manager(path: str, max_request_bytes: int) -> StreamableHTTPSessionM
     """Stateless, so that any node can answer any request. The caller checks Host, Origin and the key."""
     logging.getLogger("mcp").setLevel(logging.WARNING)  # at INFO it logs a line for every request
     tools = _Tools(path)
-    server = Server(
-        "postbay",
-        version=__version__,
-        instructions=INSTRUCTIONS,
-        on_list_tools=tools.list,
-        on_call_tool=tools.call,
-        get_tool_input_schema=lambda _: None,  # no argument travels in a header
-    )
+    server = tool_server(tools.list, tools.call)
     return StreamableHTTPSessionManager(
         server, stateless=True, json_response=True, max_request_body_size=max_request_bytes
     )
