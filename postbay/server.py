@@ -116,6 +116,7 @@ async def run_server(settings: Settings, *, capture: bool = False) -> AsyncItera
         with _naming_the_fix("smtp.listen"):
             await smtp.start()
         stack.push_async_callback(smtp.stop)
+        services.smtp_addresses = smtp.addresses
         yield RunningServer(smtp.addresses, url, key, services, smtp)
 
 

@@ -2,17 +2,20 @@
 
 import re
 import socket
+import warnings
 from contextlib import suppress
 from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any
 
-import spf
-
 from postbay.auth.answers import Answers
 from postbay.auth.exchange import DnsFailure, Question
 from postbay.auth.results import SpfResult
 from postbay.mail.domains import ascii_domain
+
+with warnings.catch_warnings():  # compiling pyspf warns, which would fail test suites run with -W error
+    warnings.filterwarnings("ignore", ".*invalid escape sequence")
+    import spf
 
 # All far above real use. pyspf's patterns take quadratic time in the length of a name.
 MAX_POLICY_LENGTH = 32 * 1024  # of all the records that one check reads

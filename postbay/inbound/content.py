@@ -11,6 +11,7 @@ from postbay.inbound.returns import Return, read_return
 from postbay.mail.domains import address_key
 from postbay.mail.model import Mailbox, ParsedMail
 from postbay.mail.parse import parse
+from postbay.mail.reading.quotes import without_history
 from postbay.storage import blobs
 from postbay.storage.blobs import Blob
 from postbay.storage.directory import Inbox
@@ -22,6 +23,7 @@ from postbay.storage.spool import Spool
 
 _LINKED_REFERENCES = 100
 _LARGE_AT_ONCE = 2
+_SNIPPET_SOURCE_CHARS = 1500
 
 
 @dataclass(slots=True)
@@ -70,6 +72,11 @@ def _people(mailboxes: Sequence[Mailbox]) -> list[Person]:
     return [{"address": mailbox.address, "name": mailbox.name} for mailbox in mailboxes]
 
 
+def _snippet(parsed: ParsedMail, body: str) -> str:
+    is_reply = parsed.in_reply_to or parsed.references
+    return opening(without_history(body[:_SNIPPET_SOURCE_CHARS], parsed.subject) if is_reply else body)
+
+
 def summarise(parsed: ParsedMail, body: str, *, null_sender: bool) -> Summary:
     return {
         "author": next(iter(_people(parsed.authors[:1])), None),
@@ -77,7 +84,7 @@ def summarise(parsed: ParsedMail, body: str, *, null_sender: bool) -> Summary:
         "cc": _people(parsed.cc),
         "reply_to": _people(parsed.reply_to),
         "subject": parsed.subject,
-        "snippet": opening(body),
+        "snippet": _snippet(parsed, body),
         # Only machines use the null sender, and it must never be answered (RFC 3834 §2).
         "automated": parsed.automated or ("bounce" if null_sender else None),
         "sent_at": clock.from_datetime(parsed.sent_at) if parsed.sent_at else None,

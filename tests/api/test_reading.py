@@ -129,3 +129,13 @@ def test_conversations_are_listed_by_latest_activity_and_read_backwards_in_piece
         (False, "One"),
     ]
     assert "> One" in server.get(f"/conversations/{reply}", full=True)["messages"][1]["text"]
+
+
+def test_a_replys_snippet_leaves_out_what_it_quotes(shared_server):
+    raw = mail("Thanks!\n\nOn 1 Jan 2027, a@x.example wrote:\n> Earlier", in_reply_to="<0@x.example>")
+    assert shared_server.receive(raw)["snippet"] == "Thanks!"
+
+
+def test_an_oversized_request_gets_the_usual_error_object(start_server):
+    response = start_server(smtp={"max_message_size": "1KB"}).api.post("/inboxes", content=bytes(1_100_000))
+    assert (response.status_code, response.json()["error"]["code"]) == (413, "too_large")
