@@ -8,6 +8,7 @@ from ipaddress import ip_address
 import pytest
 from pydantic import ValidationError
 
+from postbay import clock
 from postbay.config.outbound import OutboundSettings, Relay
 from postbay.networks import is_public
 from postbay.outbound import courier, remote
@@ -225,6 +226,15 @@ def test_a_scheduled_email_leaves_when_due_unless_canceled(sender, relay):
     assert sent["status"] == "delivered" and time.time() >= due
     post(sender.api, f"/sent-emails/{sent['id']}/cancel", 422)
     assert not relay.mail_for(canceled)
+
+
+def test_a_scheduled_email_is_canceled_when_its_inbox_has_expired_by_then(start_server, monkeypatch):
+    server = start_server()
+    inbox, values = new_inbox(server, expires_in=500), {"to": [f"a@{DOMAIN}"]}
+    sent = send(server.api, from_=inbox["address"], scheduled_at=time.time() + 900, wait=False, **values)
+    monkeypatch.setattr(clock, "now", lambda: time.time_ns() // 1000 + 1000 * clock.SECOND)
+    send(server.api, **values)  # wakes the queue
+    assert settled(server, sent, "canceled")["error_code"] == "sender_gone" and len(server.ids()) == 1
 
 
 def test_a_slow_delivery_keeps_its_lease_and_a_stop_hands_it_to_the_next_start(tmp_path, dns, monkeypatch):

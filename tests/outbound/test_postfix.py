@@ -2,6 +2,7 @@
 
 import base64
 import os
+import pwd
 import socket
 import subprocess
 import tempfile
@@ -9,43 +10,21 @@ from pathlib import Path
 
 import pytest
 
+from bench.postfix import _MAIN, _MASTER
 from postbay.tls import SELF_SIGNED_FILE
 from tests.outbound.support import Remote, free_port, send, settled
 from tests.support.server import DOMAIN, eventually
 
 pytestmark = pytest.mark.external
 
-MAIN = """\
-compatibility_level = 3.6
-myhostname = relay.example
-mydestination =
+RELAYING = """\
 mynetworks = 127.0.0.0/8
-inet_interfaces = 127.0.0.1
-inet_protocols = ipv4
-alias_maps =
-alias_database =
-queue_directory = {folder}/queue
-data_directory = {folder}/state
-maillog_file = {folder}/log
-maillog_file_prefixes = {folder}
-smtpd_peername_lookup = no
 smtp_dns_support_level = disabled
-smtpd_tls_security_level = encrypt
-smtpd_tls_chain_files = {certificate}
 smtpd_recipient_restrictions = check_recipient_access inline:{{unknown@far.example=REJECT}}
 relayhost = [127.0.0.1]:{onward}
 transport_maps = inline:{{{domain}=smtp:[127.0.0.1]:{back}}}
 """
-MASTER = """\
-127.0.0.1:{port} inet n - n - - smtpd
-qmgr unix n - n 300 1 qmgr
-tlsmgr unix - - n 1000? 1 tlsmgr
-cleanup unix n - n - 0 cleanup
-rewrite unix - - n - - trivial-rewrite
-postlog unix-dgram n - n - 1 postlogd
-"""
-MASTER += "".join(f"{name} unix - - n - 0 bounce\n" for name in ("bounce", "defer", "trace"))
-MASTER += "".join(f"{name} unix - - n - - {name}\n" for name in ("smtp", "proxymap", "anvil", "scache"))
+SMTP_CLIENT = "smtp unix - - n - - smtp\nscache unix - - n - 1 scache\n"
 
 
 def is_listening(port):
@@ -63,10 +42,17 @@ def behind_postfix(start_server):
         folder.chmod(0o755)
         config.mkdir()
         (folder / "queue").mkdir()
-        values = {"onward": far.port, "back": server.smtp_address[1], "domain": DOMAIN}
-        certificate = server.data_dir / SELF_SIGNED_FILE
-        (config / "main.cf").write_text(MAIN.format(folder=folder, certificate=certificate, **values))
-        (config / "master.cf").write_text(MASTER.format(port=port))
+        main = _MAIN.format(
+            domain="relay.example",
+            folder=folder,
+            store=folder,
+            certificate=server.data_dir / SELF_SIGNED_FILE,
+            owner=pwd.getpwnam("nobody"),
+            milters="",
+        )
+        relaying = RELAYING.format(onward=far.port, back=server.smtp_address[1], domain=DOMAIN)
+        (config / "main.cf").write_text(main + relaying)
+        (config / "master.cf").write_text(_MASTER.format(port=port) + SMTP_CLIENT)
         for file in config.iterdir():
             os.utime(file, (0, 0))  # Postfix pauses until its configuration is a few seconds old.
         subprocess.run(["postfix", "-c", config, "start"], check=True)
