@@ -13,6 +13,7 @@ from ipaddress import ip_network
 from postbay.accounts.declared import declare_domains, declare_inboxes
 from postbay.accounts.upkeep import keep_accounts
 from postbay.agents.runner import AgentRunner
+from postbay.api import permissions
 from postbay.api.access import Gatekeeper, operator_key
 from postbay.api.app import build_app
 from postbay.api.listener import serve_http
@@ -72,7 +73,8 @@ async def run_server(settings: Settings, *, capture: bool = False) -> AsyncItera
         intake = Intake(store, Router(store.db, any_domain=capture), judge, metrics)
         outbox = Outbox(settings, store, intake, resolver, capture=capture)
         public_url = str(settings.http.public_url or url).rstrip("/")
-        agents = AgentRunner(settings, store, resolver, links, outbox, public_url)
+        webhook_resolver = resolver if settings.dns.nameservers or capture else None
+        agents = AgentRunner(settings, store, webhook_resolver, links, outbox, public_url)
         services = Services(
             settings=settings,
             store=store,
@@ -85,6 +87,7 @@ async def run_server(settings: Settings, *, capture: bool = False) -> AsyncItera
             metrics=metrics,
         )
         await declare_domains(settings, store)
+        permissions.check_declared(settings.agents.declared)
         await agents.declare()
         await declare_inboxes(settings, store)
 

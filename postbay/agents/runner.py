@@ -28,7 +28,7 @@ class AgentRunner:
         self,
         settings: Settings,
         store: Store,
-        resolver: Resolver,
+        resolver: Resolver | None,
         links: Links,
         outbox: Outbox,
         base_url: str,
@@ -46,9 +46,7 @@ class AgentRunner:
             TopicCache(db.wakeups, agents.TOPIC),
         )
         self.desk = Desk(self._shop)
-        self.destinations = Destinations(
-            settings.agents.allow_networks, resolver if settings.dns.nameservers else None
-        )
+        self.destinations = Destinations(settings.agents.allow_networks, resolver)
 
     async def declare(self) -> None:
         for entry in self._settings.declared:

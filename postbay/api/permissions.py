@@ -6,7 +6,8 @@ from typing import Literal, get_args
 
 from postbay.api.access import Caller
 from postbay.api.operation import Level, Operation
-from postbay.errors import RequestError, invalid
+from postbay.config.agents import DeclaredAgent
+from postbay.errors import RequestError, StartupError, invalid
 from postbay.outbound.gates import ANY_RECIPIENT
 
 KeyScope = Literal["read", "write", "admin"]
@@ -63,3 +64,10 @@ def check_grant(caller: Caller, permissions: Collection[str]) -> None:
             raise RequestError(
                 403, "forbidden", f"This key lacks the permission {name}, so it cannot give it."
             )
+
+
+def check_declared(agents: Iterable[DeclaredAgent]) -> None:
+    for agent in agents:
+        for name in sorted(set(agent.permissions) - names()):
+            fix = f"The one that its replies can use is {ANY_RECIPIENT}."
+            raise StartupError(f"The agent {agent.name} is given {name!r}, which is not a permission. {fix}")

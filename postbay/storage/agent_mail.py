@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from postbay.storage import blobs, conversations, messages
+from postbay.storage import conversations, messages
 from postbay.storage.blobs import Blob
 from postbay.storage.conversations import Conversation
 from postbay.storage.messages import Message
-from postbay.storage.reader import QUICK_BYTES
+from postbay.storage.reader import quick_blobs
 from postbay.storage.search.index import Sql
 from postbay.storage.transaction import Transaction, marks
 
@@ -30,11 +30,11 @@ async def load(tx: Transaction, keys: Sequence[int], latest: int) -> dict[int, J
     if earlier := [key for key in keys if key not in known]:
         known |= {message.key: message for message in await messages.by_keys(tx, earlier)}
     wanted = [known[key] for key in keys if key in known]
-    stored = await blobs.fetch(tx, {one.sha256 for one in wanted if one.size_bytes <= QUICK_BYTES})
+    stored = await quick_blobs(tx, wanted)
     loaded = {}
     for message in wanted:
         conversation, blob = by_thread[message.thread_id or ""], stored.get(message.sha256)
-        mail = JobMail(message, conversation, [message], [], blob if blob and not blob.location else None)
+        mail = JobMail(message, conversation, [message], [], blob)
         if conversation.thread.message_count > 1:
             mail.latest = await conversations.latest_messages(tx, conversation.thread.id, latest)
             mail.replies = await messages.replies_to(tx, message)

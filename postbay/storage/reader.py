@@ -15,16 +15,17 @@ from postbay.storage.blobs import Blob, BlobFiles, MissingBlob
 from postbay.storage.database import Database
 from postbay.storage.messages import Message
 from postbay.storage.spool import mapped
+from postbay.storage.transaction import Transaction
 
 T = TypeVar("T")
 
-QUICK_BYTES = 128 * 1024
+_QUICK_BYTES = 128 * 1024
 _READING = TypeAdapter(ParsedMail)
 
 
 async def off_loop(size_bytes: int, work: Callable[[], T]) -> T:
     """Work on a large message goes to a thread. For a small one, the trip would cost more than the work."""
-    return work() if size_bytes <= QUICK_BYTES else await asyncio.to_thread(work)
+    return work() if size_bytes <= _QUICK_BYTES else await asyncio.to_thread(work)
 
 
 def pack_reading(parsed: ParsedMail) -> bytes:
@@ -48,6 +49,12 @@ def open_small(blob: Blob) -> tuple[bytes, ParsedMail]:
     """A blob that is held in the database, as bytes and parsed."""
     raw = _unpack(blob, blob.data)
     return raw, parse(raw)
+
+
+async def quick_blobs(tx: Transaction, messages: Sequence[Message]) -> dict[str, Blob]:
+    """Those that are small enough to be opened on the event loop."""
+    found = await blobs.fetch(tx, {one.sha256 for one in messages if one.size_bytes <= _QUICK_BYTES})
+    return {sha256: blob for sha256, blob in found.items() if not blob.location}
 
 
 class Reader:

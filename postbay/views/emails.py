@@ -1,8 +1,8 @@
 """Builds the views of an email."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from postbay.mail import model
 from postbay.mail.headers import header_pairs
@@ -11,10 +11,14 @@ from postbay.mail.reading.codes import find_codes
 from postbay.mail.reading.compact import CompactBody, compact
 from postbay.mail.reading.reply import reply_text
 from postbay.storage import messages
+from postbay.storage.blobs import Blob
 from postbay.storage.messages import Message
-from postbay.storage.reader import off_loop
+from postbay.storage.reader import off_loop, open_small, quick_blobs
 from postbay.storage.store import Store
+from postbay.storage.transaction import Transaction
 from postbay.views.email import Email, EmailSummary
+
+T = TypeVar("T")
 
 PAGE_CHARS = 12_000
 _MAX_COMPACT_ITEMS = 50
@@ -84,15 +88,34 @@ def attachment_fields(attachment: model.Attachment, *, is_compact: bool) -> Fiel
 
 
 async def email(store: Store, message: Message, view: Compact | None = None) -> Email:
-    (read,) = await store.reader.each([message], lambda parsed: read_fields(parsed, body_of(parsed), view))
-    headers = await headers_of(store, message) if view is None else None
-    replies = await store.db.read(messages.replies_to, message) if message.thread_id else []
+    async def load(tx: Transaction) -> tuple[Blob | None, list[Message]]:
+        replies = await messages.replies_to(tx, message) if message.thread_id else []
+        return (await quick_blobs(tx, [message])).get(message.sha256), replies
+
+    def derive(parsed: ParsedMail) -> Fields:
+        return read_fields(parsed, body_of(parsed), view)
+
+    blob, replies = await store.db.read(load)
+    read, headers = await read_message(store, message, blob, derive, with_headers=view is None)
     return Email.model_validate(email_fields(message, headers, replies) | read, from_attributes=True)
 
 
-async def headers_of(store: Store, message: Message) -> Headers:
+async def read_message(
+    store: Store,
+    message: Message,
+    quick_blob: Blob | None,
+    derive: Callable[[ParsedMail], T],
+    *,
+    with_headers: bool,
+) -> tuple[T, Headers | None]:
+    if quick_blob:
+        small, parsed = open_small(quick_blob)
+        return derive(parsed), header_pairs(small) if with_headers else None
+    (derived,) = await store.reader.each([message], derive)
+    if not with_headers:
+        return derived, None
     async with store.reader.raw(message) as raw:
-        return await off_loop(message.size_bytes, lambda: header_pairs(raw))
+        return derived, await off_loop(message.size_bytes, lambda: header_pairs(raw))
 
 
 def email_fields(message: Message, headers: Headers | None, replies: Sequence[Message]) -> Fields:

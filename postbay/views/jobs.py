@@ -4,13 +4,11 @@ import asyncio
 import time
 from collections import OrderedDict
 
-from postbay.mail.headers import header_pairs
 from postbay.mail.model import ParsedMail
 from postbay.storage import agent_mail
 from postbay.storage.agent_mail import JobMail
 from postbay.storage.jobs import Job
 from postbay.storage.messages import Message
-from postbay.storage.reader import open_small
 from postbay.storage.store import Store
 from postbay.views import conversations, emails
 from postbay.views.emails import Fields
@@ -54,12 +52,8 @@ class JobViews:
         """Its links end with the key `key_id`."""
         message = mail.message
         await self._share_the_loop()
-        if mail.small_blob:
-            raw, parsed = open_small(mail.small_blob)
-            (read, text), headers = _read(parsed), header_pairs(raw)
-        else:
-            ((read, text),) = await self._store.reader.each([message], _read)
-            headers = await emails.headers_of(self._store, message)
+        reading = emails.read_message(self._store, message, mail.small_blob, _read, with_headers=True)
+        (read, text), headers = await reading
         self._remember(message, text)
         for attachment in read["attachments"]:
             attachment["url"], _ = self._links.issue(

@@ -72,6 +72,7 @@ def test_a_declared_agent_keeps_its_id_and_is_paused_while_it_is_left_out(tmp_pa
     [
         ({"kind": "function", "function": "no_such_module:run"}, "No module named 'no_such_module'"),
         ({"kind": "function", "function": "os:sep"}, "not callable"),
+        ({"kind": "pull", "permissions": ["send.anyone"]}, "not a permission"),
         ({"kind": "webhook", "url": "http://127.0.0.1/", "secret": SECRET}, "agents.allow_networks"),
         ({"kind": "webhook", "url": "http://hook.example/", "secret": "short"}, "openssl rand"),
     ],
