@@ -37,9 +37,11 @@ _NEW_TAB = {"target": "_blank"}
 _LINK = re.compile(r"\s*+(?:https?|mailto|tel):", re.IGNORECASE)
 _REMOTE = re.compile(r"(?:https?:)?//", re.IGNORECASE)
 _CSS_URL = re.compile(r"""url\(\s*+("[^"]*+"?|'[^']*+'?|[^)]*+)\s*+\)?""", re.IGNORECASE)
+# In this mode, which newsletters are written for, pictures in neighbouring cells meet without a gap.
+_DOCTYPE = '<!DOCTYPE html PUBLIC "-//W3C//DTD XHTML 1.0 Transitional//EN">'
 _DEFAULTS = (
     "html{background:#fff;color:#1c1e21}"
-    "body{margin:16px;font:15px/1.5 system-ui,sans-serif;overflow-wrap:break-word}"
+    "body{margin:16px;font:15px system-ui,sans-serif;overflow-wrap:break-word}"
     "img{max-width:100%;object-fit:contain}td img{max-width:none}pre{white-space:pre-wrap}"
     "blockquote[type=cite]{margin:1em 0;padding:0 1em;border-left:2px solid #ccc}"
 )
@@ -99,7 +101,7 @@ def clean(html: str, inline: dict[str, str], allow_remote: bool) -> str:
         f' {name}="{escape(value)}"' for name, value in ({"dir": "auto"} | kept).items() if value
     )
     head = f'<meta charset="utf-8"><title>Message</title><style>{_DEFAULTS}</style>'
-    return f"<!doctype html><html><head>{head}</head><body{attributes}>{body}</body></html>"
+    return f"{_DOCTYPE}<html><head>{head}</head><body{attributes}>{body}</body></html>"
 
 
 if __name__ == "__main__":

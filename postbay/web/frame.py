@@ -1,6 +1,7 @@
 """The sandboxed page that shows a message's HTML."""
 
 import asyncio
+import logging
 import os
 import re
 import subprocess
@@ -8,6 +9,8 @@ import sys
 
 from pydantic_core import to_json
 from starlette.responses import HTMLResponse, Response
+
+log = logging.getLogger(__name__)
 
 # The same origin lets the page around the frame measure it. That is safe only without allow-scripts.
 SANDBOX = "allow-same-origin allow-popups allow-popups-to-escape-sandbox"
@@ -60,4 +63,7 @@ def _clean_in_child(arguments: bytes) -> bytes:
         capture_output=True,
         env={"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
     )
-    return _TOO_COSTLY.encode() if child.returncode or len(child.stdout) > _MAX_PAGE_BYTES else child.stdout
+    if child.returncode or len(child.stdout) > _MAX_PAGE_BYTES:
+        log.warning("HTML was not shown: exit status %d, %d bytes", child.returncode, len(child.stdout))
+        return _TOO_COSTLY.encode()
+    return child.stdout

@@ -78,7 +78,7 @@ async def _listing(visit: Visit, template: str, page: Any, folder: Folder) -> Re
 
 def _swaks(visit: Visit, address: str) -> str:
     settings = visit.call.services.settings
-    listening = settings.smtp.listen[0]
+    listening = (visit.call.services.smtp_addresses or settings.smtp.listen)[0]
     is_public = listening != listening.reachable()
     server = f"{settings.hostname}:{listening.port}" if is_public else str(listening)
     return shlex.join(

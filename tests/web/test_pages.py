@@ -14,7 +14,8 @@ MARKUP = "\"'></title></textarea><b id=injected>"
 def test_an_empty_inbox_shows_the_command_that_fills_it(shared_server, operator):
     inbox = make(shared_server, "/inboxes")
     (command,) = texts(operator.page("/", inbox_id=inbox["id"]), ".empty code")
-    assert command.startswith("swaks --server 127.0.0.1:") and command.endswith(f"--to {inbox['address']}")
+    assert command.startswith(f"swaks --server {shared_server.smtp_address} ")
+    assert command.endswith(f"--to {inbox['address']}")
 
 
 @pytest.mark.parametrize("path", ["/", "/emails"])

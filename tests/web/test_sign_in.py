@@ -30,6 +30,12 @@ def test_a_key_gives_a_cookie_that_scripts_cannot_read_and_the_api_does_not_take
     assert visitor.get("/api/v1/emails").status_code == 401
 
 
+def test_over_https_the_cookie_is_kept_from_plain_http(start_server, visit):
+    server = start_server(http={"tls": True})
+    answer = visit(server).get(link_for(server, server.key))
+    assert "Secure" in answer.history[0].headers["set-cookie"] and answer.url.path == "/"
+
+
 @pytest.mark.parametrize("wanted", ["//other.example", "/\\other.example", "https://other.example", "/\t/a"])
 def test_signing_in_leads_to_no_other_site(shared_server, visit, wanted):
     answer = visit(shared_server).post(

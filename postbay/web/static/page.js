@@ -63,7 +63,7 @@ function onKey(event) {
   const field = event.target.closest?.("input, textarea, select");
   const modified = event.ctrlKey || event.metaKey || event.altKey;
   if (field) {
-    if (event.key === "Enter" && modified) field.form.requestSubmit();
+    if (event.key === "Enter" && modified && field.matches("[data-draft]")) field.form.requestSubmit();
     if (event.key === "Escape") field.blur();
   } else if (!modified && Object.hasOwn(SHORTCUTS, event.key)) {
     event.preventDefault();
@@ -86,6 +86,7 @@ function fit(frame) {
   if (overflows) root.style.setProperty("overflow", "auto", "important");
   scrollTo(scrollX, scrolled);
   frame.contentDocument.addEventListener("keydown", onKey);
+  for (const details of all("details", root)) details.ontoggle = () => fit(frame);
 }
 
 function keepFitted(frame) {
