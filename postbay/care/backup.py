@@ -24,8 +24,8 @@ _SECRETS = ("*.key", "*.pem")
 def refuse_shared_store(settings: Settings) -> None:
     if settings.storage.database or (settings.data_dir / MIGRATED_MARK).exists():
         raise StartupError(
-            "`postbay backup` and `restore` are for a SQLite store. For PostgreSQL use pg_dump and pg_restore, "
-            "and copy the bucket with your S3 server's tools. docs/scaling.md gives the order."
+            "`postbay backup` and `restore` are for a SQLite store. For PostgreSQL use pg_dump and "
+            "pg_restore, and copy the bucket with your S3 server's tools. docs/scaling.md gives the order."
         )
 
 

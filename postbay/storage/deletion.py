@@ -1,14 +1,16 @@
 """Takes messages out of every read path. Their bytes stay until they are purged."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from postbay import clock
 from postbay.storage import directory, events, jobs, messages, threads
 from postbay.storage.messages import Message
-from postbay.storage.transaction import Transaction
+from postbay.storage.transaction import Transaction, marks
 
 
 async def delete(tx: Transaction, doomed: Sequence[Message]) -> None:
+    by_thread: dict[str, list[Message]] = defaultdict(list)
     for message in doomed:
         message.deleted_at = clock.now()
         await messages.update(tx, message, "deleted_at")
@@ -17,14 +19,16 @@ async def delete(tx: Transaction, doomed: Sequence[Message]) -> None:
         events.record_for(tx, message, "email.deleted")
         await directory.add_usage(tx, message.workspace_id, -message.size_bytes)
         if message.thread_id:
-            await unlink(tx, message)
-    for thread_id in {message.thread_id for message in doomed if message.thread_id}:
+            by_thread[message.thread_id].append(message)
+    for thread_id, in_thread in by_thread.items():
+        await unlink(tx, in_thread)
         await threads.recount(tx, thread_id)
 
 
-async def unlink(tx: Transaction, message: Message) -> None:
-    """Its Message-ID still holds the thread together, but names no parent."""
-    sql = "UPDATE messages SET parent_id = NULL WHERE thread_id = ? AND parent_id = ?"
-    await tx.execute(sql, message.thread_id, message.id)
+async def unlink(tx: Transaction, in_thread: Sequence[Message]) -> None:
+    """Their Message-IDs still hold the thread together, but name no parent."""
+    sql = f"UPDATE messages SET parent_id = NULL WHERE thread_id = ? AND parent_id IN ({marks(in_thread)})"
+    await tx.execute(sql, in_thread[0].thread_id, *[message.id for message in in_thread])
     sql = "UPDATE thread_links SET owner_id = NULL WHERE message_id = ? AND inbox_id = ? AND owner_id = ?"
-    await tx.execute(sql, message.message_id, message.inbox_id, message.id)
+    for message in in_thread:
+        await tx.execute(sql, message.message_id, message.inbox_id, message.id)

@@ -63,7 +63,7 @@ def _withdraw_verification(message: Message) -> None:
 
 async def _save(tx: Transaction, old: Message, new: Message) -> None:
     if new.message_id != old.message_id and old.thread_id:
-        await deletion.unlink(tx, old)
+        await deletion.unlink(tx, [old])
     derived = ("summary", "sender", "message_id", "parent_reference", "attachment_count")
     await messages.update(tx, new, *derived, "parent_id", "sender_verified")
     await purging.forget_recipients(tx, old)

@@ -138,3 +138,15 @@ def test_the_index_is_made_again_before_merges_pile_up_too_many_levels(data_dir,
     sql(data_dir, "UPDATE progress SET unmerged_removals = 1", file="search.db")
     purge_all(data_dir)
     assert sql(data_dir, "SELECT position, unmerged_removals FROM progress", file="search.db") == [(0, 0)]
+
+
+def test_sent_mail_is_verified_reparsed_and_purged_like_received_mail(start_server):
+    server = start_server(capture=True)
+    server.api.post(f"/emails/{server.send(mail())}/reply", json={"body_text": "Thanks."}).raise_for_status()
+    eventually(lambda: len(server.ids()) == 2)  # a capturing server keeps what it would send
+    assert "3 emails again: 0 changed" in command(server.data_dir, "reparse")
+    command(server.data_dir, "verify")
+    sql(server.data_dir, "DELETE FROM workspaces")
+    on_store(server.data_dir, expire)
+    purge_all(server.data_dir)
+    assert [count(server.data_dir, table) for table in ("messages", "sent", "thread_links")] == [0, 0, 0]
