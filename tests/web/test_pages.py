@@ -57,21 +57,21 @@ def test_a_conversation_folds_quotes_and_takes_one_reply_for_a_form_sent_twice(s
     customer = make(shared_server, "/inboxes")["address"]
     first = shared_server.receive(mail("Is it in stock?", from_=customer))
     quoting = (
-        "And in blue?\n\nOn Mon, 4 Jan 2027 at 10:00, <customer@sender.example> wrote:\n> Is it in stock?"
+        "And in large?\n\nOn Mon, 4 Jan 2027 at 10:00, <customer@sender.example> wrote:\n> Is it in stock?"
     )
     shared_server.send(
         mail(quoting, from_=customer, subject="Re: A question", in_reply_to=first["message_id"])
     )
     path = f"/conversations/{first['thread_id']}"
     page = operator.page(path)
-    assert texts(page, ".bubble > .text") == ["Is it in stock?", "And in blue?"]
+    assert texts(page, ".bubble > .text") == ["Is it in stock?", "And in large?"]
     assert texts(page, ".folded .text")[0].endswith("> Is it in stock?")
     form = {field.attributes["name"]: field.attributes["value"] for field in page.css(".reply input")}
     for _ in range(2):
-        page = parsed(operator.post(path, data=form | {"body_text": "Yes, in blue too."}))
-    assert texts(page, ".outbound .text") == ["Yes, in blue too."]
+        page = parsed(operator.post(path, data=form | {"body_text": "Yes, in large too."}))
+    assert texts(page, ".outbound .text") == ["Yes, in large too."]
     sent = page.css_first(".outbound header a").attributes["href"]
-    assert "Yes, in blue too." in texts(operator.page(sent, tab="raw"), "pre")[0]
+    assert "Yes, in large too." in texts(operator.page(sent, tab="raw"), "pre")[0]
     assert customer in operator.page(sent, tab="details").css_first("#details").text()
     assert sent in [row.attributes["href"] for row in operator.page("/sent").css(".row")]
 
