@@ -21,6 +21,7 @@ test: install
 
 test-all: install
 	$(BIN)/pytest -q -n auto -m ""
+	$(BIN)/pytest -q -n auto --storage=shared
 
 bench: install
 	$(BIN)/python -m bench $(ARGS)

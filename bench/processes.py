@@ -15,9 +15,13 @@ class Processes:
         self._log = log
         self._started: list[subprocess.Popen[bytes]] = []
 
-    def start(self, *command: str | Path) -> None:
+    def start(self, *command: str | Path, cwd: Path | None = None, user: str | None = None) -> None:
         with self._log.open("ab") as log:
-            self._started.append(subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log))
+            self._started.append(
+                subprocess.Popen(
+                    command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=cwd, user=user
+                )
+            )
 
     def require_alive(self) -> None:
         for process in self._started:
@@ -32,10 +36,20 @@ class Processes:
         sizes = (re.search(r"^Pss: +(\d+)", _proc(pid, "smaps_rollup"), re.M) for pid in self._pids())
         return sum(int(size[1]) * 1024 for size in sizes if size)
 
-    def stop(self, grace: float) -> None:
+    def cpu_seconds(self) -> float:
+        """In user and system mode, with descendants, those that have ended too."""
+        ticks = (_proc(pid, "stat").rpartition(")")[2].split()[11:15] for pid in self._pids())
+        return sum(int(count) for counts in ticks for count in counts) / os.sysconf("SC_CLK_TCK")
+
+    def signal_all(self, number: signal.Signals) -> None:
+        for pid in self._pids():
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
+
+    def stop(self, grace: float, by: signal.Signals = signal.SIGTERM) -> None:
         pids = self._pids()
         for process in self._started:
-            process.terminate()
+            process.send_signal(by)
             with suppress(subprocess.TimeoutExpired):
                 process.wait(grace)
         for pid in pids:
@@ -43,6 +57,7 @@ class Processes:
                 os.kill(pid, signal.SIGKILL)
         for process in self._started:
             process.wait()
+        self._started.clear()
 
     def _pids(self) -> list[int]:
         parents = {

@@ -11,6 +11,10 @@ class StorageUnavailable(Exception):
     """The database or the blob store failed. Trying again later may work."""
 
 
+class StillUnavailable(StorageUnavailable):
+    """The log already tells of this outage."""
+
+
 class RequestError(Exception):
     """A caller's request cannot be carried out. `extra` goes beside `code` and `message`."""
 

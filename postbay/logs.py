@@ -6,6 +6,8 @@ import re
 import time
 from datetime import UTC, datetime
 
+from postbay.errors import StillUnavailable, StorageUnavailable
+
 _PLACEHOLDER = re.compile(r"%%|(?:\b(\w+)=)?(<?%[-.\d]*[a-z]>?)")
 
 
@@ -50,9 +52,17 @@ def _facts(record: logging.LogRecord) -> dict[str, object]:
     }
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """An outage fails everything that is running. That is worth no traceback, and a known one no line."""
+    if record.exc_info and isinstance(error := record.exc_info[1], StorageUnavailable):
+        record.msg, record.args, record.exc_info = "%s: %s", (record.getMessage().strip(), error), None
+    return not any(isinstance(argument, StillUnavailable) for argument in record.args or ())
+
+
 def configure_logging(*, as_json: bool = False, level: str = "info") -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter() if as_json else LineFormatter())
+    handler.addFilter(_is_news)
     handler.setLevel(level.upper())
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     logging.captureWarnings(True)

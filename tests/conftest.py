@@ -4,7 +4,46 @@ from contextlib import ExitStack
 import pytest
 
 from postbay.testing.dns import DnsServer
-from tests.support.server import running
+from tests.support import stores
+from tests.support.server import running, settings_for
+
+# These need no store, or choose their own.
+ONE_RUN_IS_ENOUGH = {"auth", "mail", "reading", "scale", "testing"}
+
+
+def pytest_addoption(parser):
+    meaning = "the back end of the tests' servers; `shared` starts PostgreSQL and SeaweedFS"
+    parser.addoption("--storage", choices=["sqlite", "shared"], default="sqlite", help=meaning)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "sqlite_only: about SQLite's files; --storage=shared leaves it out")
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_left_out(item):
+        return item.path.parent.name in ONE_RUN_IS_ENOUGH or item.get_closest_marker("sqlite_only")
+
+    if config.getoption("storage") == "shared":
+        config.hook.pytest_deselected(items=[item for item in items if is_left_out(item)])
+        items[:] = [item for item in items if not is_left_out(item)]
+
+
+@pytest.fixture(scope="session")
+def postgres_and_s3():
+    from bench.shared_storage import shared_storage
+
+    with shared_storage() as storage:
+        yield storage
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _back_end(request):
+    with pytest.MonkeyPatch.context() as patch:
+        if request.config.getoption("storage") == "shared":
+            patch.setattr(stores, "shared", request.getfixturevalue("postgres_and_s3"))
+            patch.setattr("postbay.testing.starting.settings_for", settings_for)
+        yield
 
 
 @pytest.fixture

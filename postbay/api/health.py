@@ -3,8 +3,6 @@
 import asyncio
 import hmac
 import logging
-import tempfile
-from pathlib import Path
 from time import monotonic
 
 from starlette.requests import Request
@@ -15,6 +13,7 @@ from postbay.api.access import OPERATOR, key_hash
 from postbay.api.rest import call_from
 from postbay.api.services import Services
 from postbay.errors import RequestError, StorageUnavailable
+from postbay.storage.blobs import write_trial_file
 from postbay.storage.store import Store
 from postbay.storage.transaction import Transaction
 
@@ -42,7 +41,8 @@ class _WriteTrial:
     async def _write(self) -> bool:
         try:
             await self._store.db.write(_take_a_number)
-            await asyncio.to_thread(_write_a_file, self._store.spool_dir)
+            await asyncio.to_thread(write_trial_file, self._store.spool_dir)
+            await self._store.files.check()
         except (StorageUnavailable, OSError) as error:
             log.error("Not ready: a trial write failed: %s", error)
             return False
@@ -53,11 +53,6 @@ class _WriteTrial:
 
 async def _take_a_number(tx: Transaction) -> None:
     tx.next_number()  # a transaction that changes nothing would not reach the disk
-
-
-def _write_a_file(folder: Path) -> None:
-    with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
-        file.write(b"trial")
 
 
 async def _admit_scraper(services: Services, request: Request) -> None:

@@ -1,10 +1,14 @@
 """The [storage] section."""
 
+import re
 from typing import Annotated, Self
 
 from pydantic import ByteSize, Field, HttpUrl, SecretStr, model_validator
 
 from postbay.config.values import Section
+
+# With a bare @, /, ? or # in the password, a piece of it would be taken for the host, and shown in errors.
+_DATABASE_URL = re.compile(r"postgres(ql)?://([^@/?#]*@)?[^@#]*")
 
 
 class StorageSettings(Section):
@@ -27,8 +31,9 @@ class StorageSettings(Section):
     def _shared_together(self) -> Self:
         if (self.database is None) != (self.blobs is None):
             raise ValueError("set both storage.database and storage.blobs, or neither")
-        if self.database and not self.database.get_secret_value().startswith(
-            ("postgresql://", "postgres://")
-        ):
-            raise ValueError('write storage.database like "postgresql://user:password@host/database"')
+        if self.database and not _DATABASE_URL.fullmatch(self.database.get_secret_value()):
+            raise ValueError(
+                'write storage.database like "postgresql://user:password@host/database", '
+                "with any @, /, ? or # in the password as %40, %2F, %3F or %23"
+            )
         return self

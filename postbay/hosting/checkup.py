@@ -4,8 +4,9 @@ import asyncio
 import os
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from pydantic import ByteSize
 
@@ -37,9 +38,12 @@ def examine(config_file: Path | None) -> Iterator[Finding]:
         facts = asyncio.run(_read_store(settings))
     except (StartupError, StorageUnavailable, OSError) as error:
         facts = _StoreFacts()
-        yield Finding("fault", "Store", str(error), "Run this as the server's user, or correct data_dir.")
+        place = "[storage]" if settings.storage.database else "data_dir"
+        yield Finding("fault", "Store", str(error), f"Run this as the server's user, or correct {place}.")
     else:
         yield _disk(settings.data_dir, facts)
+        if settings.storage.database:
+            yield Finding("ok", "Store", "PostgreSQL and S3 both take writes")
     yield from check_listeners(settings, config_file)
     yield from check_certificate(settings)
     yield from _dns(settings, facts)
@@ -47,10 +51,18 @@ def examine(config_file: Path | None) -> Iterator[Finding]:
 
 
 async def _read_store(settings: Settings) -> _StoreFacts:
-    """Makes no store: whoever runs this may not be the user who should own it."""
-    if not (settings.data_dir.exists() and any(settings.data_dir.iterdir())):
+    """Makes no data_dir: whoever runs this may not be the user who should own it."""
+    if settings.data_dir.exists() and any(settings.data_dir.iterdir()):
+        return await _facts_of(settings, settings.data_dir)
+    if not settings.storage.database:
         return _StoreFacts()
-    async with open_store(settings.data_dir, settings.storage) as store:
+    with TemporaryDirectory() as stand_in:  # a node that has not run yet
+        return replace(await _facts_of(settings, Path(stand_in)), is_low_on_space=False)
+
+
+async def _facts_of(settings: Settings, data_dir: Path) -> _StoreFacts:
+    async with open_store(data_dir, settings.storage) as store:
+        await store.files.check()
         facts = _StoreFacts(store.is_low_on_space())
         for domain in await store.db.read(_every_domain):
             records = await needed_records(settings, store.db, domain)

@@ -1,5 +1,6 @@
 """One spelling for each domain and address, so that they can be compared."""
 
+import hashlib
 import re
 from functools import lru_cache
 
@@ -9,6 +10,7 @@ _LABEL = r"[a-z0-9_](?:[a-z0-9_-]{0,61}[a-z0-9_])?"
 _DOMAIN = re.compile(rf"{_LABEL}(?:\.{_LABEL})*")
 _MAX_DOMAIN_LENGTH = 253
 _MAX_SPELLING_LENGTH = 1024
+_MAX_KEY_BYTES = 2000  # an entry of a PostgreSQL index holds 2,700
 
 
 def ascii_domain(domain: str) -> str | None:
@@ -36,4 +38,11 @@ def domain_of(address: str) -> str | None:
 def address_key(address: str) -> str:
     """The form in which addresses are compared: lower case, with the domain in ASCII."""
     local_part, at, domain = address.rpartition("@")
-    return f"{local_part.lower()}{at}{ascii_domain(domain) or domain.lower()}"
+    return bounded_key(f"{local_part.lower()}{at}{ascii_domain(domain) or domain.lower()}")
+
+
+def bounded_key(text: str) -> str:
+    """An address or id too long to index keeps its end, behind a hash of the whole."""
+    if len(text) <= _MAX_KEY_BYTES // 4 or len(whole := text.encode(errors="replace")) <= _MAX_KEY_BYTES:
+        return text
+    return f"{hashlib.sha256(whole).hexdigest()}.{text[-_MAX_DOMAIN_LENGTH - 2 :]}"

@@ -2,6 +2,7 @@
 
 import re
 
+from postbay.mail.domains import bounded_key
 from postbay.mail.limits import MAX_VALUE_CHARS
 from postbay.mail.words import decode_words
 
@@ -19,11 +20,11 @@ def parse_ids(text: str) -> list[str]:
         words = _BARE.findall(text)
         ids = words if len(words) == 1 else [word for word in words if "@" in word]
     # Long ids get folded in the middle.
-    joined = ("".join(each.split())[:MAX_VALUE_CHARS] for each in ids)
+    joined = (bounded_key("".join(each.split())[:MAX_VALUE_CHARS]) for each in ids)
     return [each for each in dict.fromkeys(joined) if each]
 
 
 def first_id(text: str) -> str | None:
     if (only := _BRACKETED.fullmatch(text)) and " " not in text and "\t" not in text:
-        return only[1][:MAX_VALUE_CHARS]
+        return bounded_key(only[1][:MAX_VALUE_CHARS])
     return next(iter(parse_ids(text)), None)

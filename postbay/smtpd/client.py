@@ -5,6 +5,7 @@ import logging
 from time import monotonic
 
 from postbay.config.smtp import SmtpSettings
+from postbay.errors import StorageUnavailable
 from postbay.inbound.envelope import Envelope, Refused
 from postbay.inbound.intake import Intake
 from postbay.smtpd.replies import Rejection, Reply
@@ -94,5 +95,7 @@ def _explain(error: Exception) -> tuple[Reply, str]:
     if isinstance(error, OSError):
         full = error.errno in (errno.ENOSPC, errno.EDQUOT)
         return Reply.DISK_FULL if full else Reply.LOCAL_ERROR, str(error)
+    if isinstance(error, StorageUnavailable):
+        return Reply.LOCAL_ERROR, str(error)
     log.error("Unexpected failure while receiving mail", exc_info=error)
     return Reply.LOCAL_ERROR, f"{type(error).__name__}: {error}"

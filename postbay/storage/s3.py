@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
@@ -18,15 +19,20 @@ from postbay.errors import StartupError, StorageUnavailable
 from postbay.storage.blobs import StoredFile
 from postbay.storage.spool import Spool
 
+if TYPE_CHECKING:
+    from obstore.store import S3Config
+
 _UPLOADS_AT_ONCE = 4
 _TRIAL = "trial"
 _LOCATION = re.compile(r"\w\w/\w{64}\.\w+")
 
 
 @contextmanager
-def _outages() -> Iterator[None]:
+def _outages(but: type[OSError] | tuple[()] = ()) -> Iterator[None]:
     try:
         yield
+    except but:
+        raise
     except (BaseError, OSError) as error:
         cause = str(error).partition("\n")[0]
         raise StorageUnavailable(f"S3: {cause}") from error
@@ -43,10 +49,16 @@ class S3BlobFiles:
             )
         assert settings.blobs
         endpoint = str(settings.s3_endpoint or "").rstrip("/")
+        config: S3Config = {
+            "access_key_id": key_id,
+            "secret_access_key": secret,
+            "region": settings.s3_region,
+        }
+        if endpoint:
+            config["endpoint"] = endpoint
         self._bucket = S3Store.from_url(
             settings.blobs,
-            config={"access_key_id": key_id, "secret_access_key": secret, "region": settings.s3_region}
-            | ({"endpoint": endpoint} if endpoint else {}),  # type: ignore[arg-type]
+            config=config,
             client_options={
                 "allow_http": endpoint.startswith("http:"),
                 "connect_timeout": timedelta(seconds=3),
@@ -78,17 +90,11 @@ class S3BlobFiles:
     @asynccontextmanager
     async def local_copy(self, location: str) -> AsyncIterator[Path]:
         with tempfile.NamedTemporaryFile(dir=self._spool_dir) as copy:
-            with _outages():
-                try:
-                    found = await self._bucket.get_async(location)
-                except FileNotFoundError:
-                    found = None
-                else:
-                    async for chunk in found.stream(min_chunk_size=1 << 20):
-                        copy.write(chunk)
-                    copy.flush()
-            if found is None:
-                raise FileNotFoundError(location)
+            with _outages(but=FileNotFoundError):
+                found = await self._bucket.get_async(location)
+                async for chunk in found.stream(min_chunk_size=1 << 20):
+                    copy.write(chunk)
+                copy.flush()
             yield Path(copy.name)
 
     async def remove(self, location: str) -> None:
@@ -105,4 +111,4 @@ class S3BlobFiles:
 
     async def check(self) -> None:
         with _outages():
-            await self._bucket.put_async(_TRIAL, b"")
+            await self._bucket.put_async(_TRIAL, b"trial")

@@ -2,16 +2,18 @@
 
 import shutil
 import sqlite3
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 from postbay.config.storage import StorageSettings
 from postbay.errors import StartupError, StorageUnavailable
 from postbay.storage import migrations
 from postbay.storage.blobs import BlobFiles, LocalBlobFiles, sync_directory
-from postbay.storage.database import Backend, Database
+from postbay.storage.database import Database, Work
 from postbay.storage.reader import Reader
 from postbay.storage.search.index import TextIndex
 from postbay.storage.search.indexer import Indexer
@@ -19,22 +21,23 @@ from postbay.storage.sqlite.backend import open_sqlite
 from postbay.storage.sqlite.text_index import SqliteTextIndex
 from postbay.storage.wakeups import Wakeups
 
+DATABASE = "postbay.db"
+MIGRATED_MARK = "migrated"
+
 _READERS = 4
 _SPOOL = "spool"
 _USUAL_MIN_FREE_BYTES = 200_000_000
 
 
 class Store:
-    def __init__(
-        self, data_dir: Path, settings: StorageSettings, db: Database, parts: "_Parts", secret: bytes
-    ) -> None:
+    def __init__(self, data_dir: Path, settings: StorageSettings, parts: "_Parts", secret: bytes) -> None:
         self.spool_dir = data_dir / _SPOOL
-        self.db = db
+        self.db = parts.db
         self.index = parts.index
         self.files = parts.files
         self.secret = secret  # signs links and reply addresses
-        self.reader = Reader(db, self.files)
-        self.indexer = Indexer(db, self.index, self.reader)
+        self.reader = Reader(self.db, self.files)
+        self.indexer = parts.indexer(self.db, reader=self.reader)
         self._min_free_bytes = settings.min_free_space
 
     def is_low_on_space(self) -> bool:
@@ -47,22 +50,27 @@ class Store:
 class _Parts:
     """All that differs between one machine and several."""
 
-    backend: Backend
+    db: Database
     index: TextIndex
     files: BlobFiles
+    indexer: Callable[..., Indexer]
 
 
 @asynccontextmanager
-async def open_store(data_dir: Path, settings: StorageSettings) -> AsyncIterator[Store]:
-    wakeups = Wakeups()
+async def open_store(
+    data_dir: Path, settings: StorageSettings, *, prepare: Work[None] | None = None
+) -> AsyncIterator[Store]:
+    """A migration passes `prepare`, which makes the schema and stands in for the usual refusals."""
     async with AsyncExitStack() as stack:
         try:
+            if not prepare:
+                _refuse_the_wrong_store(data_dir, settings)
             for folder in data_dir, data_dir / _SPOOL:
                 folder.mkdir(0o700, parents=True, exist_ok=True)
             if settings.database:
-                parts = await _open_shared(stack, data_dir, settings, wakeups)
+                parts = await _open_shared(stack, data_dir, settings, prepare)
             else:
-                parts = await _open_local(stack, data_dir)
+                parts = await _open_local(stack, data_dir, prepare)
         except (OSError, sqlite3.DatabaseError, StorageUnavailable) as error:
             place = (
                 "that storage.database names"
@@ -70,43 +78,65 @@ async def open_store(data_dir: Path, settings: StorageSettings) -> AsyncIterator
                 else f"in {data_dir} (the data_dir setting)"
             )
             raise StartupError(f"Cannot open the store {place}: {error}") from None
-        db = Database(parts.backend, wakeups)
-        stack.push_async_callback(db.drain)
-        yield Store(data_dir, settings, db, parts, await db.read(migrations.signing_secret))
+        stack.push_async_callback(parts.db.drain)
+        yield Store(data_dir, settings, parts, await parts.db.read(migrations.signing_secret))
 
 
-async def _open_local(stack: AsyncExitStack, data_dir: Path) -> _Parts:
+async def _open_local(stack: AsyncExitStack, data_dir: Path, prepare: Work[None] | None) -> _Parts:
     (data_dir / "blobs").mkdir(0o700, exist_ok=True)
     index_file = data_dir / "search.db"
     index = SqliteTextIndex(await stack.enter_async_context(open_sqlite(index_file)))
-    opening = open_sqlite(data_dir / "postbay.db", readers=_READERS, attach=index_file)
+    opening = open_sqlite(data_dir / DATABASE, readers=_READERS, attach=index_file)
     backend = await stack.enter_async_context(opening)
-    await backend.write(migrations.migrate)
+    await backend.write(prepare or migrations.migrate)
     await index.create()
     sync_directory(data_dir)
     sync_directory(data_dir.parent)
-    return _Parts(backend, index, LocalBlobFiles(data_dir / "blobs"))
+    return _Parts(
+        Database(backend, Wakeups()), index, LocalBlobFiles(data_dir / "blobs"), partial(Indexer, index=index)
+    )
+
+
+def require_extras() -> None:
+    if missing := [name for name in ("asyncpg", "obstore") if not find_spec(name)]:
+        fix = "In Postbay's source folder, run: pip install '.[postgres,s3]'"
+        raise StartupError(f"storage.database needs {' and '.join(missing)}. {fix}")
 
 
 async def _open_shared(
-    stack: AsyncExitStack, data_dir: Path, settings: StorageSettings, wakeups: Wakeups
+    stack: AsyncExitStack, data_dir: Path, settings: StorageSettings, prepare: Work[None] | None
 ) -> _Parts:
-    try:
-        from postbay.storage.postgres.backend import connect, open_postgres
-        from postbay.storage.postgres.notices import Notices
-        from postbay.storage.postgres.text_index import PostgresTextIndex
-        from postbay.storage.s3 import S3BlobFiles
-    except ModuleNotFoundError as error:
-        fix = "In Postbay's source folder, run: pip install '.[postgres,s3]'"
-        raise StartupError(f"storage.database needs {error.name}, which is not installed. {fix}") from None
+    require_extras()
+    from postbay.storage.postgres.backend import PostgresBackend
+    from postbay.storage.postgres.indexer import SharingIndexer
+    from postbay.storage.postgres.link import Link
+    from postbay.storage.postgres.moving import prepare_to_serve
+    from postbay.storage.postgres.text_index import PostgresTextIndex
+    from postbay.storage.s3 import S3BlobFiles
+
     assert settings.database
-    url, notices = settings.database.get_secret_value(), Notices(wakeups)
-    files = S3BlobFiles(settings, data_dir / _SPOOL)
-    backend = await stack.enter_async_context(
-        open_postgres(url, lock="mail", readers=_READERS, notices=notices)
+    files, wakeups = S3BlobFiles(settings, data_dir / _SPOOL), Wakeups()
+    link = Link(settings.database.get_secret_value(), wakeups)
+    await stack.enter_async_context(link.standing())
+    backend, index = (
+        PostgresBackend(link, "mail", _READERS),
+        PostgresTextIndex(PostgresBackend(link, "index")),
     )
-    index = PostgresTextIndex(await stack.enter_async_context(open_postgres(url, lock="index")))
-    await backend.write(migrations.migrate)
+    await backend.write(prepare or prepare_to_serve)
     await index.create()
-    await stack.enter_async_context(notices.listening(lambda: connect(url)))
-    return _Parts(backend, index, files)
+    return _Parts(Database(backend, wakeups), index, files, partial(SharingIndexer, index=index))
+
+
+def _refuse_the_wrong_store(data_dir: Path, settings: StorageSettings) -> None:
+    """Either mistake would look like a server that has lost its mail."""
+    mark = data_dir / MIGRATED_MARK
+    if settings.database and (data_dir / DATABASE).exists() and not mark.exists():
+        raise StartupError(
+            f"{data_dir} holds a SQLite store that has not been moved to storage.database. "
+            "Run `postbay migrate`; or, to leave its mail behind, change data_dir."
+        )
+    if mark.exists() and not settings.database:
+        raise StartupError(
+            f"The store in {data_dir} has been moved to PostgreSQL. Set storage.database and storage.blobs; "
+            f"or, to go back to the mail as it was before the move, delete {mark}."
+        )

@@ -1,12 +1,11 @@
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 from postbay.api import idempotency
 from postbay.errors import StorageUnavailable
 from postbay.storage import replays
 from tests.accounts.support import Api
 from tests.support.server import eventually
+from tests.support.stores import sql
 
 KEY = "first-attempt"
 
@@ -69,6 +68,5 @@ def test_work_whose_answer_was_lost_is_not_done_again(api, monkeypatch):
 def test_keys_are_forgotten_with_age(start_server):
     server = start_server(api={"idempotency_hours": 1e-6, "upkeep_interval": 0.02})
     first = Api(server).inboxes_create(idempotency_key=KEY)
-    with closing(sqlite3.connect(server.data_dir / "postbay.db")) as database:
-        eventually(lambda: not database.execute("SELECT * FROM replays").fetchall())
+    eventually(lambda: not sql(server.data_dir, "SELECT * FROM replays"))
     assert Api(server).inboxes_create(idempotency_key=KEY)["id"] != first["id"]

@@ -23,6 +23,7 @@ def stored_bytes(server):
     return b"".join(file.read_bytes() for file in server.data_dir.glob("postbay.db*"))
 
 
+@pytest.mark.sqlite_only
 def test_a_secret_is_shown_once_and_never_stored(api):
     made = api.keys_create(name="ci", scope="read", idempotency_key="make-the-ci-key")
     secret = made.pop("api_key")

@@ -4,6 +4,7 @@ import pytest
 
 from postbay.testing.dns import DnsServer
 from tests.care.support import large_mail
+from tests.support import stores
 from tests.support.server import mail, running
 
 
@@ -12,9 +13,7 @@ def _leave_logging_alone(monkeypatch):
     monkeypatch.setattr("postbay.cli.caring.configure_logging", lambda: None)
 
 
-@pytest.fixture(scope="session")
-def _filled(tmp_path_factory):
-    data_dir = tmp_path_factory.mktemp("filled") / "data"
+def fill(data_dir):
     with DnsServer() as dns, running(data_dir, dns) as server:
         server.send(mail("An aardvark.", subject="First", message_id="<first@sender.example>"))
         server.send(mail("A badger.", subject="Second", in_reply_to="<first@sender.example>"))
@@ -23,7 +22,12 @@ def _filled(tmp_path_factory):
     return data_dir
 
 
+@pytest.fixture(scope="session")
+def _filled(tmp_path_factory):
+    return fill(tmp_path_factory.mktemp("filled") / "data")
+
+
 @pytest.fixture
 def data_dir(_filled, tmp_path):
     """A store that no server has open: a thread of two, and one large message."""
-    return shutil.copytree(_filled, tmp_path / "data")
+    return fill(tmp_path / "data") if stores.shared else shutil.copytree(_filled, tmp_path / "data")

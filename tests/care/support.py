@@ -1,22 +1,21 @@
 """Runs the commands that care for a store, and looks into its files."""
 
 import os
-import sqlite3
-from contextlib import closing
 from random import Random
 
 from click.testing import CliRunner
 
 from postbay.cli import postbay
-from tests.support.server import mail
+from tests.support import stores
+from tests.support.server import mail, write_config
 
 INBOX = ("--inbox", "support@postbay.test")
 
 
-def command(data_dir, *arguments, status=0):
+def command(data_dir, *arguments, status=0, storage=None):
     """What it printed."""
     config = data_dir.with_name(f"{data_dir.name}-care.toml")
-    config.write_text(f'data_dir = "{data_dir}"')
+    write_config(config, {"data_dir": str(data_dir), "storage": storage or stores.section(data_dir)})
     umask = os.umask(0o022)
     try:
         result = CliRunner().invoke(
@@ -28,18 +27,9 @@ def command(data_dir, *arguments, status=0):
     return result.output
 
 
-def sql(data_dir, statement, *parameters, file="postbay.db"):
-    with closing(sqlite3.connect(data_dir / file, isolation_level=None, timeout=30)) as connection:
-        return connection.execute(statement, parameters).fetchall()
-
-
 def large_mail(body="Large.", seed=0, **headers):
     files = [("noise.bin", "application/octet-stream", Random(seed).randbytes(220_000))]
     return mail(body, files=files, **headers)
-
-
-def blob_files(data_dir):
-    return sorted(data_dir.glob("blobs/*/*"))
 
 
 def stored_bytes(server):

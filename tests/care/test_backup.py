@@ -2,8 +2,11 @@ import pytest
 
 from postbay.care.backup import back_up
 from postbay.storage.sqlite import upkeep
-from tests.care.support import blob_files, command, found, large_mail, sql, stored_bytes
+from tests.care.support import command, found, large_mail, stored_bytes
 from tests.support.server import eventually, running
+from tests.support.stores import blob_files, sql
+
+pytestmark = pytest.mark.sqlite_only
 
 
 def test_a_backup_of_a_live_server_restores_to_the_same_mail_keys_and_search(data_dir, dns, tmp_path):

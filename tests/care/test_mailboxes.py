@@ -9,8 +9,9 @@ import pytest
 from postbay import clock
 from postbay.care import mbox
 from postbay.care.sources import Sources
-from tests.care.support import INBOX, command, found, large_mail, sql, stored_bytes
+from tests.care.support import INBOX, command, found, large_mail, stored_bytes
 from tests.support.server import mail
+from tests.support.stores import sql
 
 ONE = b"From: a@x.example\nSubject: One\n\nHello.\n"
 TWO = b"From: b@x.example\nSubject: Two\n\nBye.\n"

@@ -1,9 +1,12 @@
 from dataclasses import replace
 
+import pytest
+
 from postbay.mail.model import Mailbox
 from postbay.mail.parse import parse
-from tests.care.support import blob_files, command, found, large_mail, sql
+from tests.care.support import command, found, large_mail
 from tests.support.server import mail
+from tests.support.stores import blob_files, sql
 
 
 def reading_with(monkeypatch, module, **fields):
@@ -12,9 +15,9 @@ def reading_with(monkeypatch, module, **fields):
 
 def test_with_the_same_parser_nothing_changes(data_dir):
     tables = ("messages", "threads", "thread_links", "recipients", "blobs", "events")
-    before = [sql(data_dir, f"SELECT * FROM {table}") for table in tables]
+    before = [set(sql(data_dir, f"SELECT * FROM {table}")) for table in tables]
     assert "3 emails again: 0 changed" in command(data_dir, "reparse")
-    assert [sql(data_dir, f"SELECT * FROM {table}") for table in tables] == before
+    assert [set(sql(data_dir, f"SELECT * FROM {table}")) for table in tables] == before
 
 
 def test_a_better_parser_mends_summaries_threads_and_search(server, monkeypatch):
@@ -35,10 +38,10 @@ def test_a_better_parser_mends_summaries_threads_and_search(server, monkeypatch)
 
 
 def test_a_thread_is_never_split(data_dir, monkeypatch):
-    before = sql(data_dir, "SELECT id, thread_id, status FROM messages")
+    before = sql(data_dir, "SELECT id, thread_id, status FROM messages ORDER BY id")
     reading_with(monkeypatch, "care.reparse", in_reply_to=[], message_id=None)
     command(data_dir, "reparse")
-    assert sql(data_dir, "SELECT id, thread_id, status FROM messages") == before
+    assert sql(data_dir, "SELECT id, thread_id, status FROM messages ORDER BY id") == before
     command(data_dir, "verify")
 
 
@@ -54,6 +57,7 @@ def test_another_author_does_not_inherit_the_verdict(server, dns, monkeypatch):
     assert (email["sender_verified"], email["auth"]["dmarc"]["result"]) == (False, "none")
 
 
+@pytest.mark.sqlite_only
 def test_damaged_bytes_replace_no_reading(data_dir):
     blob_files(data_dir)[0].write_bytes(b"From: other@x.example\r\n\r\n")
     assert "is damaged" in command(data_dir, "reparse", status=1)

@@ -3,20 +3,24 @@ import os
 import shutil
 import threading
 
+import pytest
+
 from postbay import clock
 from postbay.care.housekeeping import expire, purge, sweep
 from postbay.config.storage import StorageSettings
 from postbay.storage import purging
 from postbay.storage.store import open_store
-from tests.care.support import INBOX, blob_files, command, found, large_mail, sql
+from tests.care.support import INBOX, command, found, large_mail
+from tests.support import stores
 from tests.support.server import eventually, mail, running, running_process
+from tests.support.stores import blob_files, sql
 
 AT_ONCE = {"grace_days": 0, "purge_interval": 0.02}
 
 
 def on_store(data_dir, work):
     async def run():
-        async with open_store(data_dir, StorageSettings()) as store:
+        async with open_store(data_dir, StorageSettings(**stores.section(data_dir))) as store:
             return await work(store)
 
     return asyncio.run(run())
@@ -30,6 +34,7 @@ def count(data_dir, table):
     return sql(data_dir, f"SELECT count(*) FROM {table}")[0][0]
 
 
+@pytest.mark.sqlite_only
 def test_purged_words_leave_every_file_of_a_running_server(tmp_path, dns):
     def files_with_word():
         files = [*server.data_dir.glob("*.db*"), *blob_files(server.data_dir)]
@@ -74,6 +79,7 @@ def test_nothing_is_left_of_the_mail_of_a_deleted_workspace(data_dir):
     command(data_dir, "verify")
 
 
+@pytest.mark.sqlite_only
 def test_the_space_comes_back(data_dir, tmp_path):
     def size():
         return sum((data_dir / name).stat().st_size for name in ("postbay.db", "search.db"))
@@ -117,12 +123,13 @@ def test_bytes_that_another_email_shares_are_kept(data_dir, dns):
 
 
 def test_mail_whose_bytes_are_lost_can_still_be_purged(data_dir):
-    sql(data_dir, "UPDATE blobs SET data = x'00', reading = x'00'")
+    sql(data_dir, "UPDATE blobs SET data = ?, reading = ?", b"0", b"0")
     sql(data_dir, "DELETE FROM workspaces")
     assert (on_store(data_dir, expire), purge_all(data_dir)) == (3, 3)
     command(data_dir, "verify")
 
 
+@pytest.mark.sqlite_only
 def test_a_sweep_takes_only_old_files_of_this_store_that_no_row_names(data_dir):
     (used,) = blob_files(data_dir)
     stray, young, older_than_store = (shutil.copy2(used, used.with_suffix(f".{n}")) for n in range(3))

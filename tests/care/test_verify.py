@@ -1,6 +1,7 @@
 import pytest
 
-from tests.care.support import blob_files, command, sql
+from tests.care.support import command
+from tests.support.stores import blob_files, sql
 
 
 def test_a_sound_store_passes(data_dir):
@@ -10,9 +11,12 @@ def test_a_sound_store_passes(data_dir):
 @pytest.mark.parametrize(
     ("damage", "report"),
     [
-        ("UPDATE blobs SET data = (SELECT max(data) FROM blobs) WHERE data IS NOT NULL", "in the database"),
-        ("UPDATE blobs SET data = x'00' WHERE data IS NOT NULL", "in the database"),
-        ("UPDATE blobs SET reading = x'00'", "saved reading is damaged"),
+        (
+            "UPDATE blobs SET data = (SELECT data FROM blobs WHERE data IS NOT NULL LIMIT 1) WHERE data IS NOT NULL",
+            "in the database",
+        ),
+        ("UPDATE blobs SET data = substr(data, 1, 1) WHERE data IS NOT NULL", "in the database"),
+        ("UPDATE blobs SET reading = substr(reading, 1, 1)", "saved reading is damaged"),
         ("DELETE FROM blobs", "has no stored bytes"),
         ("UPDATE messages SET size_bytes = 1", "wrong size"),
         ("UPDATE messages SET details = '{'", "cannot be read"),
@@ -38,6 +42,7 @@ def test_damage_to_rows_is_found(data_dir, damage, report):
         ("DELETE FROM words_data WHERE id > 10", "delete search.db"),
     ],
 )
+@pytest.mark.sqlite_only
 def test_damage_to_the_index_is_found_and_reparse_mends_it(data_dir, damage, report):
     sql(data_dir, damage, file="search.db")
     assert report in command(data_dir, "verify", status=1)
@@ -46,12 +51,14 @@ def test_damage_to_the_index_is_found_and_reparse_mends_it(data_dir, damage, rep
 
 
 @pytest.mark.parametrize("change", [None, lambda raw: b"", lambda raw: raw[:-1], lambda raw: b"X" + raw[1:]])
+@pytest.mark.sqlite_only
 def test_a_missing_or_altered_file_is_found(data_dir, change):
     (file,) = blob_files(data_dir)
     file.write_bytes(change(file.read_bytes())) if change else file.unlink()
     assert file.name in command(data_dir, "verify", status=1)
 
 
+@pytest.mark.sqlite_only
 def test_a_broken_database_page_is_found_and_not_backed_up(data_dir, tmp_path):
     ((page,),) = sql(data_dir, "SELECT rootpage FROM sqlite_master WHERE name = 'messages_by_sender'")
     with (data_dir / "postbay.db").open("r+b") as file:

@@ -5,6 +5,7 @@ import pytest
 from tests.support.senders import publish
 from tests.support.server import eventually, mail
 from tests.support.smtp import RawSmtp, stuffed
+from tests.support.stores import blob_files
 
 LARGE = [("large.bin", "application/octet-stream", bytes(400_000))]
 
@@ -15,7 +16,7 @@ def test_a_retry_gets_250_and_makes_nothing_new(server, files):
     with ThreadPoolExecutor(4) as senders:
         ids = set(senders.map(lambda _: server.send(raw), range(8)))
     assert server.ids() == list(ids)
-    assert len(list((server.data_dir / "blobs").glob("*/*"))) == len(files)
+    assert len(blob_files(server.data_dir)) == len(files)
     assert server.download(f"/emails/{ids.pop()}/eml") == raw
 
 

@@ -86,6 +86,7 @@ def test_readiness_follows_whether_files_can_be_written(server, monkeypatch):
     assert readiness(server) == "ready"
 
 
+@pytest.mark.sqlite_only
 def test_a_database_that_can_be_read_but_not_written_is_not_ready(server, monkeypatch):
     monkeypatch.setattr(health, "_TRIAL_TIMEOUT_SECONDS", 0.1)
     with closing(sqlite3.connect(server.data_dir / "postbay.db", timeout=30)) as other:

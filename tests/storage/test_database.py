@@ -4,11 +4,12 @@ import pytest
 
 from postbay.config.storage import StorageSettings
 from postbay.storage.store import open_store
+from tests.support import stores
 
 
 @pytest.fixture
 async def db(tmp_path):
-    async with open_store(tmp_path / "data", StorageSettings()) as store:
+    async with open_store(tmp_path / "data", StorageSettings(**stores.section(tmp_path / "data"))) as store:
         yield store.db
 
 

@@ -1,14 +1,13 @@
-import sqlite3
-from contextlib import closing
-
 import pytest
 
 from postbay.errors import StartupError
 from tests.support.server import mail, running
+from tests.support.stores import sql
 
 LARGE = [("large.bin", "application/octet-stream", bytes(400_000))]
 
 
+@pytest.mark.sqlite_only
 def test_everything_stored_is_for_its_owner_only(server):
     server.send(mail(files=LARGE))
     server.get("/emails/search", q="hello")
@@ -21,7 +20,7 @@ def test_mail_keys_and_links_outlast_a_restart_and_a_lost_index_is_rebuilt(tmp_p
     with running(tmp_path / "data", dns) as before:
         emails = [before.receive(mail("one word")), before.receive(mail("another word", files=LARGE))]
         link = before.get(f"/emails/{emails[1]['id']}/attachments/0")["url"]
-    (tmp_path / "data" / "search.db").unlink()
+    (tmp_path / "data" / "search.db").unlink(missing_ok=True)
     with running(tmp_path / "data", dns) as after:
         assert after.key == before.key
         assert [after.get(f"/emails/{email['id']}") for email in emails] == emails
@@ -32,8 +31,7 @@ def test_mail_keys_and_links_outlast_a_restart_and_a_lost_index_is_rebuilt(tmp_p
 def test_a_store_from_a_newer_version_is_refused(tmp_path, dns):
     with running(tmp_path / "data", dns):
         pass
-    with closing(sqlite3.connect(tmp_path / "data" / "postbay.db")) as database, database:
-        database.execute("UPDATE store SET version = version + 1")
+    sql(tmp_path / "data", "UPDATE store SET version = version + 1")
     with pytest.raises(StartupError, match="newer Postbay"), running(tmp_path / "data", dns):
         pass
 

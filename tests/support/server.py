@@ -16,8 +16,10 @@ import httpx
 from postbay.config.settings import Settings
 from postbay.config.values import HostPort
 from postbay.testing import smtp
-from postbay.testing.starting import attach, settings_for
+from postbay.testing.starting import attach
+from postbay.testing.starting import settings_for as usual_settings
 from postbay.testing.thread import server_in_thread
+from tests.support import stores
 
 DOMAIN = "postbay.test"
 _numbers = itertools.count()
@@ -94,6 +96,11 @@ class Server:
     def download(self, path):
         """The bytes behind the link that `path` gives."""
         return b"".join(self.postbay.client.download(self.get(path)["url"]))
+
+
+def settings_for(data_dir, dns, **overrides):
+    storage = stores.section(data_dir) | overrides.pop("storage", {})
+    return usual_settings(data_dir, dns, storage=storage, **overrides)
 
 
 @contextmanager

@@ -30,8 +30,13 @@ class PostgresTextIndex:
         return position
 
     async def add(self, documents: Mapping[int, Document], start: int, end: int) -> None:
-        rows = await asyncio.to_thread(lambda: [_row(key, document) for key, document in documents.items()])
+        rows = await _rows(documents)
         await self._backend.write(lambda tx: _add(tx, rows, start, end))
+
+    async def hand_in(self, by_seq: Mapping[int, Document]) -> int:
+        """Adds documents ahead of the position, which then moves up to the first gap and is returned."""
+        rows = await _rows(by_seq)
+        return await self._backend.write(lambda tx: _hand_in(tx, rows))
 
     async def remove(self, documents: Mapping[int, Document]) -> None:
         sql = f"DELETE FROM words WHERE key IN ({marks(documents)})"
@@ -92,13 +97,17 @@ def _score(terms: Sequence[Term]) -> Sql:
     return Sql(f", {' + '.join(scores)} AS score", phrases)
 
 
-def _row(key: int, document: Document) -> tuple[object, ...]:
+async def _rows(documents: Mapping[int, Document]) -> list[tuple[object, ...]]:
+    return await asyncio.to_thread(lambda: [_row(number, one) for number, one in documents.items()])
+
+
+def _row(number: int, document: Document) -> tuple[object, ...]:
     fields = [getattr(document, field).encode().translate(_SPACED).split() for field in FIELD_WEIGHTS]
     texts = [f" {b' '.join(words).decode()} " for words in fields]
     lexemes = " ".join({word.decode()[:_LEXEME_CHARS] for word in set().union(*fields)})
     if len(lexemes.encode()) + 4 * lexemes.count(" ") > _LEXEME_BYTES_IN_ALL:
         lexemes = _ANY_WORD
-    return key, f"{document.scope} {lexemes}".strip(), *texts
+    return number, f"{document.scope} {lexemes}".strip(), *texts
 
 
 async def _create(tx: Transaction) -> None:
@@ -112,17 +121,32 @@ async def _create(tx: Transaction) -> None:
 
 
 async def _add(tx: Transaction, rows: Sequence[tuple[object, ...]], start: int, end: int) -> None:
-    if (
-        not await tx.execute("UPDATE words_progress SET position = ? WHERE position = ?", end, start)
-        or not rows
-    ):
+    if await tx.execute("UPDATE words_progress SET position = ? WHERE position = ?", end, start):
+        await _insert(tx, rows, "key = number")
+
+
+async def _hand_in(tx: Transaction, rows: Sequence[tuple[object, ...]]) -> int:
+    # Nothing goes in behind the position: a purge counts on that.
+    ahead = "seq > (SELECT position FROM words_progress)"
+    await _insert(tx, rows, f"seq = number AND {ahead}")
+    # OFFSET 0 keeps this a look-up for each row, where a join might read the whole index.
+    held = "SELECT 1 FROM words WHERE words.key = messages.key OFFSET 0"
+    gap = f"SELECT seq - 1 FROM messages WHERE {ahead} AND deleted_at IS NULL AND NOT EXISTS ({held})"
+    end = f"coalesce(({gap} ORDER BY seq LIMIT 1), (SELECT counter FROM store))"
+    position: int = await tx.value(f"UPDATE words_progress SET position = {end} RETURNING position")
+    return position
+
+
+async def _insert(tx: Transaction, rows: Sequence[tuple[object, ...]], which_message: str) -> None:
+    if not rows:
         return
     fields = ", ".join(FIELD_WEIGHTS)
     arrays = ", ".join(["CAST(? AS bigint[])", *["CAST(? AS text[])"] * (1 + len(FIELD_WEIGHTS))])
     await tx.execute(
         f"INSERT INTO words (key, lexemes, {fields}) "
         f"SELECT key, array_to_tsvector(string_to_array(lexemes, ' ')), {fields} "
-        f"FROM unnest({arrays}) AS added (key, lexemes, {fields}) ON CONFLICT DO NOTHING",
+        f"FROM unnest({arrays}) AS added (number, lexemes, {fields}), "
+        f"LATERAL (SELECT key FROM messages WHERE {which_message} LIMIT 1) AS message ON CONFLICT DO NOTHING",
         *zip(*rows, strict=True),
     )
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Awaitable, Callable, Iterable
 
 from postbay.errors import StorageUnavailable
 from postbay.storage import messages
@@ -16,8 +17,8 @@ log = logging.getLogger(__name__)
 
 _DELAY_SECONDS = 1
 _BATCH_MESSAGES = 2000
-_BATCH_CHARS = 6_000_000
-_BACKLOG_CHARS = 3 * _BATCH_CHARS
+BATCH_CHARS = 6_000_000
+_BACKLOG_CHARS = 3 * BATCH_CHARS
 
 
 class Indexer:
@@ -35,7 +36,7 @@ class Indexer:
         if self._offered_chars < 2 * _BACKLOG_CHARS:
             self._offered[seq] = document
             self._offered_chars += len(document.body)
-        if self._offered_chars >= _BATCH_CHARS:
+        if self._offered_chars >= BATCH_CHARS:
             self._batch_is_full.set()
 
     async def keep_pace(self) -> None:
@@ -47,19 +48,17 @@ class Indexer:
         """Afterwards, everything that was committed before the call can be found."""
         position, goal = await self._db.read(self._progress)
         while position < goal:
-            self._batch = self._batch or asyncio.create_task(self._index_batch())
-            position = await asyncio.shield(self._batch)
+            position = await self._next_batch(self._index_batch)
 
     async def run(self) -> None:
         with self._db.wakeups.watch(messages.ANY_MAIL) as arrived:
             try:
                 while True:
                     try:
-                        await self.catch_up()
+                        if await self._keep_up():
+                            await wait_for_event(arrived, None)
                     except (StorageUnavailable, OSError) as error:
                         log.error("The search index is behind and will be tried again: %s", error)
-                    else:
-                        await wait_for_event(arrived, None)
                     await wait_for_event(self._batch_is_full, _DELAY_SECONDS)
             finally:
                 if self._batch:
@@ -70,6 +69,27 @@ class Indexer:
         document = await off_loop(message.size_bytes, lambda: Document.of(parsed, body_of(parsed)))
         return document.in_inbox(message.workspace_id, message.inbox_id, message.rcpt_to)
 
+    async def _keep_up(self) -> bool:
+        """True when nothing is left to do until more mail arrives."""
+        await self.catch_up()
+        return True
+
+    async def _next_batch(self, work: Callable[[], Awaitable[int]]) -> int:
+        """One batch runs at a time, for all who wait. Returns the index's position."""
+
+        async def run() -> int:
+            try:
+                return await work()
+            finally:
+                self._batch = None
+
+        self._batch = self._batch or asyncio.create_task(run())
+        return await asyncio.shield(self._batch)
+
+    def _forget(self, seqs: Iterable[int]) -> None:
+        for seq in seqs:
+            self._offered_chars -= len(self._offered.pop(seq).body)
+
     async def _progress(self, tx: Transaction) -> tuple[int, int]:
         return await self._index.position(tx), await messages.last_seq(tx)
 
@@ -78,24 +98,20 @@ class Indexer:
         return start, await messages.keys_after(tx, start, _BATCH_MESSAGES), await last_number(tx)
 
     async def _index_batch(self) -> int:
-        try:
-            start, waiting, end = await self._db.read(self._next_messages)
-            documents: dict[int, Document] = {}
-            chars = 0
-            for seq, key in waiting:
-                if document := self._offered.get(seq) or await self._stored_document(key):
-                    documents[key] = document
-                    chars += len(document.body)
-                end = seq
-                if chars >= _BATCH_CHARS:
-                    break
-            await self._index.add(documents, start, end)
-            position = await self._db.read(self._index.position)
-            for seq in [seq for seq in self._offered if seq <= position]:
-                self._offered_chars -= len(self._offered.pop(seq).body)
-            return position
-        finally:
-            self._batch = None
+        start, waiting, end = await self._db.read(self._next_messages)
+        documents: dict[int, Document] = {}
+        chars = 0
+        for seq, key in waiting:
+            if document := self._offered.get(seq) or await self._stored_document(key):
+                documents[key] = document
+                chars += len(document.body)
+            end = seq
+            if chars >= BATCH_CHARS:
+                break
+        await self._index.add(documents, start, end)
+        position = await self._db.read(self._index.position)
+        self._forget([seq for seq in self._offered if seq <= position])
+        return position
 
     async def _stored_document(self, key: int) -> Document | None:
         message = await self._db.read(messages.by_key, key)
