@@ -40,6 +40,7 @@ $(VENV)/.runtime: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Postbay needs Python 3.11 or newer: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install -q -r requirements.txt -e .
+	$(BIN)/python -m compileall -q postbay
 	@touch $@
 
 $(VENV)/.development: $(VENV)/.runtime requirements-dev.txt

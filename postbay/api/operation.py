@@ -100,5 +100,6 @@ def _with_idempotency_key(name: str, arguments: type[Arguments]) -> type[Argumen
     return create_model(
         f"{name.title().replace('_', '')}Arguments",
         __base__=arguments,
+        __cls_kwargs__={"use_attribute_docstrings": False},  # it has no source, and the search is slow
         idempotency_key=(IdempotencyKey | None, key),
     )

@@ -1,13 +1,11 @@
 """What all results have in common."""
 
 from datetime import datetime
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from postbay import clock
-
-T = TypeVar("T")
 
 
 def _stored_time(value: object) -> object:
@@ -31,7 +29,8 @@ class View(BaseModel):
         return self.model_dump(mode="json", exclude_unset=True)
 
 
-class Page(View, Generic[T]):
-    items: list[T]
+class Page(View):
+    # Not generic: pydantic takes a tenth of a second to look for the source of each class that it makes up.
+    items: list[Any]
     cursor: str | None
     """Pass it back for the next page; null at the end."""

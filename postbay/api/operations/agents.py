@@ -63,8 +63,8 @@ class UpdateAgent(_Options, ById):
     """Replace the signing secret, and return the new one."""
 
 
-class AgentPage(Page[AgentView]):
-    pass
+class AgentPage(Page):
+    items: list[AgentView]
 
 
 async def visible_agent(tx: Transaction, scope: Scope, agent_id: str) -> Agent:

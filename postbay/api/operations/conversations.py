@@ -43,8 +43,8 @@ class GetConversation(Viewed, ById):
     """Only messages earlier than this one, to read on when `truncated`."""
 
 
-class ConversationPage(Page[ConversationSummary]):
-    pass
+class ConversationPage(Page):
+    items: list[ConversationSummary]
 
 
 @operation("GET", "/conversations", "history.read", "read", everyday=True)

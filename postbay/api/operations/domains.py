@@ -49,8 +49,8 @@ class Domain(View):
     existing: bool | None = None
 
 
-class DomainPage(Page[Domain]):
-    pass
+class DomainPage(Page):
+    items: list[Domain]
 
 
 async def _view(call: Call, domain: directory.Domain, **more: bool) -> Domain:

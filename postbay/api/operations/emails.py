@@ -35,8 +35,8 @@ class GetEmail(EmailViewed, ById):
     """In the compact view, where in the text to start."""
 
 
-class EmailPage(Page[EmailSummary]):
-    pass
+class EmailPage(Page):
+    items: list[EmailSummary]
 
 
 class DownloadLink(View):

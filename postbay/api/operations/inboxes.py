@@ -88,8 +88,8 @@ class NewInbox(Inbox):
     can_send_to: CanSendTo | None = None
 
 
-class InboxPage(Page[Inbox]):
-    pass
+class InboxPage(Page):
+    items: list[Inbox]
 
 
 def _fields(inbox: directory.Inbox) -> dict[str, Any]:

@@ -51,8 +51,8 @@ class Key(View):
     """Shown only once, on creation."""
 
 
-class KeyPage(Page[Key]):
-    pass
+class KeyPage(Page):
+    items: list[Key]
 
 
 def _view(key: keys.Key, **more: str) -> Key:

@@ -40,7 +40,8 @@ class Facets(View):
     has_attachment: list[FacetValue]
 
 
-class SearchPage(Page[EmailSummary]):
+class SearchPage(Page):
+    items: list[EmailSummary]
     facets: Facets | None = None
 
 

@@ -43,8 +43,8 @@ class AwaitReply(Viewed, ById):
     timeout: Timeout = 25
 
 
-class SentPage(Page[SentSummary]):
-    pass
+class SentPage(Page):
+    items: list[SentSummary]
 
 
 async def visible_sent(tx: Transaction, scope: Scope, sent_id: str) -> Sent:

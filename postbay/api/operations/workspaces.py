@@ -44,8 +44,8 @@ class Workspace(View):
     created_at: Time
 
 
-class WorkspacePage(Page[Workspace]):
-    pass
+class WorkspacePage(Page):
+    items: list[Workspace]
 
 
 async def existing_workspace(tx: Transaction, workspace_id: str) -> directory.Workspace:

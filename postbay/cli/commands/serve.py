@@ -1,5 +1,6 @@
 """`postbay serve`"""
 
+import gc
 from pathlib import Path
 
 import click
@@ -16,6 +17,7 @@ from postbay.cli.options import config_option
 )
 def serve(config_file: Path | None, capture: bool) -> None:
     """Run the server: SMTP, HTTP and workers."""
+    gc.set_threshold(20_000)  # starting, and each message, make many objects and little garbage
     from postbay.cli.serving import serve_until_stopped
     from postbay.config.settings import load_settings
 
