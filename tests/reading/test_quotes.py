@@ -49,6 +49,7 @@ ATTRIBUTIONS = [
     "\u202bבתאריך יום ב׳, 2 במרץ 2026 ב-9:14 מאת \u202aSupport\u202c\u200f "
     "<\u202asupport@example.com\u202c\u200f>:\u202c",
     f"في الاثنين، 2 مارس 2026 في 9:14 ص تمت كتابة ما يلي بواسطة {WHO}:",
+    f"في الاثنين، ٢ مارس ٢٠٢٦ في ٩:١٤ ص، كتب {WHO}:",
     f"ในวันที่ จ. 2 มี.ค. 2026 เวลา 09:14 {WHO} เขียนว่า:",
 ]
 HEADER_BLOCKS = [
@@ -128,11 +129,42 @@ def test_the_unanswered_rest_of_an_inline_reply_is_dropped():
     assert reply_text(f"{answered}\n\n> Regards\n> Support", None) == answered
 
 
-@pytest.mark.parametrize("subject", ["FW: Parcel", "WG: Paket", "[External] Fwd: Parcel", "转发：包裹"])
+@pytest.mark.parametrize(
+    "subject", ["FW: Parcel", "WG: Parcel", "[External] Fwd: Parcel", "EXTERNAL: FW: Parcel", "转发：Parcel"]
+)
 def test_the_subject_tells_an_outlook_forward_from_a_reply(subject):
     text = f"Please handle this.\n\n{HEADER_BLOCKS[0]}\n\n{OLD}"
     assert reply_text(text, None, subject) == compact(text, None, subject).text == text
     assert reply_text(text, None, f"RE: {subject}") == "Please handle this."
+
+
+@pytest.mark.parametrize("subject", ["Parcel", "Contact form: Parcel", "[Case 5] Parcel"])
+@pytest.mark.parametrize("shown", [f"{HEADER_BLOCKS[1]}\n\n{OLD}", f"{ON}\n\n{OLD}", QUOTED])
+def test_mail_that_answers_nothing_keeps_what_only_looks_like_history(subject, shown):
+    text = f"There is a new message.\n\n{shown}"
+    assert reply_text(text, None, subject) == compact(text, None, subject).text == text
+    assert reply_text(text, None, f"*EXT* Re[2]: {subject}") == "There is a new message."
+
+
+def test_an_attributed_and_marked_quote_is_history_under_a_new_subject():
+    assert reply_text(f"{REPLY}\n\n{ON}\n{QUOTED}", None, "Something else") == REPLY
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        "Look.\n\nFrom: b@example.net\nDate: 1 March 2026 08:00\nSubject: Locked\n\nPay\n\nIs it real?",
+        "The log says\n\n> no such file\n> exit 1",
+    ],
+)
+def test_what_is_pasted_above_the_history_is_kept(own):
+    assert reply_text(f"{own}\n\n{ON}\n{QUOTED}", None, "Re: Parcel") == own
+
+
+def test_vs_answers_in_finnish_and_forwards_in_danish():
+    assert reply_text(f"{REPLY}\n\n{HEADER_BLOCKS[4]}\n\n{OLD}", None, "VS: Paketti") == REPLY
+    danish = f"Se her\n\nFra: {WHO}\nSendt: 2. marts 2026 09:14\nEmne: Pakke\n\n{OLD}"
+    assert reply_text(danish, None, "VS: Pakke") == danish
 
 
 ON_HTML = (

@@ -20,7 +20,7 @@ _FORWARDED = phrases("forwarded")
 _HEADER_KINDS = {label: kind for kind in ("to", "subject", "date", "sender") for label in phrases(kind)}
 
 _DATE = re.compile(
-    r"(?<!\d)(?:(?:19|20|25)\d\d|\d\d?[./-]\d\d?[./-]\d\d)(?!\d)|^On [A-Z][a-z]+, [A-Z][a-z]+ \d"
+    r"(?<!\d)(?:(?:19|20|25|٢٠)\d\d|\d\d?[./-]\d\d?[./-]\d\d)(?!\d)|^On [A-Z][a-z]+, [A-Z][a-z]+ \d"
 )
 _TIME = re.compile(r"\d ?[:：h]\d\d(?!\d)|(?<![\d.])\d\d?\.\d\d(?!\.?\d)|\d[時时시]")
 _ADDRESS = re.compile(r"@(?<=\w@)[\w-]+\.\w")
@@ -87,6 +87,10 @@ def header_block_end(lines: list[str], first: int) -> int | None:
     if "sender" not in values or not _TIME.search(values.get("date", "")):
         return None
     return end if "subject" in values or _ADDRESS.search(values["sender"]) else None
+
+
+def subject_in(block: list[str]) -> str | None:
+    return next((value for kind, value in map(_header, block) if kind == "subject"), None)
 
 
 def attribution_ending_at(lines: list[str], last: int) -> Attribution | None:

@@ -154,6 +154,12 @@ LANGUAGES = {
 }
 # fmt: on
 
+# What starts the subject of a reply. Most clients write "Re" in every language.
+REPLY_PREFIXES = (
+    "re|aw|antw|antwort|sv|svar|r|rif|res|resp|réf|odp|odg|vá|ynt|atb|ats|bls|trả lời|отв|ответ|на|відп|"
+    "απ|σχετ|השב|תשובה|رد|پاسخ|उत्तर|ตอบกลับ|回复|答复|回覆|答覆|返信|회신|답장"
+)
+
 
 def phrases(field: str) -> frozenset[str]:
     """One field's entries in all languages: a client's language need not be the message's."""

@@ -10,9 +10,11 @@ from postbay.mail.reading.attributions import (
     is_forward_marker,
     is_original_marker,
     is_rule,
+    subject_in,
 )
 from postbay.mail.reading.languages import phrases
 from postbay.mail.reading.phrases import any_phrase
+from postbay.mail.reading.subjects import Kind, are_unrelated, kind_of
 
 # Past these limits a message is left as it is.
 MAX_LINES = 200_000
@@ -21,9 +23,7 @@ MAX_CANDIDATE_LINES = 5_000
 _MAX_GREETING_CHARS = 30
 _HINT_CHARS = 600
 _SHORTEST_BARE_QUOTE = 3  # lines
-_FORWARD_PREFIXES = phrases("forward_prefix")
 _LOOK_BELOW = any_phrase(phrases("look_below"))
-_SUBJECT_PREFIX = re.compile(r"\s*+(?:\[[^\]]{0,60}\]\s*+){0,3}\[?([^:：]{1,15})[:：]")
 # ">From" is an mbox's escape, ">= 3" and ">5%" are comparisons.
 _QUOTED = re.compile(r" {0,3}>(?!From |=|\d+ ?%)")
 _SIGNATURE_START = re.compile(r"-- ?$|_{10}|Sent from |Get Outlook ")
@@ -41,14 +41,12 @@ class _Quote:
 
 def without_history(text: str, subject: str | None) -> str:
     """`text` itself if there is nothing to remove, or if nothing would be left."""
-    prefix = _SUBJECT_PREFIX.match(subject or "")
+    kind = kind_of(subject, text)
     # In Outlook's mail only the subject tells a forward from a reply.
-    is_forward = prefix and prefix[1].strip().lower().replace("\u0307", "") in _FORWARD_PREFIXES
-    if is_forward or text.count("\n") > MAX_LINES:
+    if kind == "forward" or text.count("\n") > MAX_LINES or (kind == "new" and ">" not in text):
         return text
     lines = text.split("\n")
-    quotes = _find_quotes(lines)
-    history = _history(lines, quotes, answers_mail=prefix is not None)
+    history = _history(lines, _find_quotes(lines, subject), kind)
     if not history:
         return text
     for quote in reversed(history):
@@ -57,7 +55,7 @@ def without_history(text: str, subject: str | None) -> str:
     return kept if kept.strip() else text
 
 
-def _find_quotes(lines: list[str]) -> list[_Quote]:
+def _find_quotes(lines: list[str], subject: str | None) -> list[_Quote]:
     quotes: list[_Quote] = []
     index = floor = candidates = 0  # no attribution starts before line `floor`
     while index < len(lines):
@@ -70,7 +68,7 @@ def _find_quotes(lines: list[str]) -> list[_Quote]:
         elif len(line) <= MAX_LINE_CHARS and (":" in line or "--" in line or "：" in line):
             if is_forward_marker(line):
                 break
-            quote = _introduced_quote(lines, index)
+            quote = _introduced_quote(lines, index, subject)
         else:
             index += 1
             continue
@@ -120,13 +118,15 @@ def _end_of_marked(lines: list[str], first: int) -> int:
     return end
 
 
-def _introduced_quote(lines: list[str], index: int) -> _Quote | None:
+def _introduced_quote(lines: list[str], index: int, subject: str | None) -> _Quote | None:
     """History that a separator, a header block or an attribution at `index` announces."""
     start, own_text = index, ""
     if is_original_marker(lines[index]):
         below = _next_filled(lines, index + 1)
         body = (header_block_end(lines, below) if below < len(lines) else None) or below
     elif end := header_block_end(lines, index):
+        if are_unrelated(subject, subject_in(lines[index:end])):
+            return None  # some other message, pasted in
         body = end
     elif lines[index].rstrip(" \t\xa0*\u200e\u200f\u202c").endswith((*_COLONS, "--", " wrote")):
         found = attribution_ending_at(lines, index)
@@ -141,15 +141,18 @@ def _introduced_quote(lines: list[str], index: int) -> _Quote | None:
     return _Quote(start, len(lines), True, marked=False, own_text=own_text)
 
 
-def _history(lines: list[str], quotes: list[_Quote], answers_mail: bool) -> list[_Quote]:
+def _history(lines: list[str], quotes: list[_Quote], kind: Kind) -> list[_Quote]:
     """The quotes at the end that nothing answers, or the single one that a reply stands around."""
     if len(quotes) == 1 and _is_answered(lines, quotes[0], len(lines)):
         return quotes if _is_whole_message(lines, quotes[0]) else []
     count, end = len(quotes), len(lines)
+    first_attributed = next((index for index, quote in enumerate(quotes) if quote.attributed), 0)
     while count:
         quote = quotes[count - 1]
-        if _is_answered(lines, quote, end) or _is_content(lines, quote, answers_mail, is_first=count == 1):
+        if _is_answered(lines, quote, end) or _is_content(lines, quote, kind, is_first=count == 1):
             break
+        if count <= first_attributed:
+            break  # it stands in the writer's own text, above the history
         count, end = count - 1, quote.start
     return quotes[count:]
 
@@ -166,19 +169,20 @@ def _is_whole_message(lines: list[str], quote: _Quote) -> bool:
     return quote.attributed and not (is_greeting or above.endswith(_COLONS) or _points_below(above))
 
 
-def _is_content(lines: list[str], quote: _Quote, answers_mail: bool, is_first: bool) -> bool:
+def _is_content(lines: list[str], quote: _Quote, kind: Kind, is_first: bool) -> bool:
     """Whether the writer shows this quote on purpose, or has typed into it."""
     above = _previous_filled(lines, quote.start)
     if is_first and _points_below("\n".join(lines[max(above - 200, 0) : above + 1])):
         return True
     if quote.attributed and quote.marked:
         return False
-    if above >= 0 and lines[above].rstrip().endswith(_COLONS):
+    # A form's message, a notified comment or a forward under a new subject looks just like history.
+    if kind == "new" or (above >= 0 and lines[above].rstrip().endswith(_COLONS)):
         return True
     if quote.attributed:
         return False
     is_prompt = lines[quote.start].startswith(">>> ")
-    return is_prompt or (is_first and not answers_mail and quote.end - quote.start < _SHORTEST_BARE_QUOTE)
+    return is_prompt or (is_first and kind != "reply" and quote.end - quote.start < _SHORTEST_BARE_QUOTE)
 
 
 def _points_below(text: str) -> bool:

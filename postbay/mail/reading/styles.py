@@ -74,6 +74,10 @@ class StyleSheet:
             for selector in map(str.strip, selectors.split(",")):
                 if _SIMPLE_SELECTOR.fullmatch(selector):
                     self.rules.setdefault(selector, {}).update(declared)
+                elif (size := declared.get("font-size")) and not _TINY_FONT.match(size):
+                    # Layouts set size 0 and undo it with a rule like ".column td". In doubt, text shows.
+                    last = selector.replace(">", " ").split()[-1:]
+                    self.rules.setdefault("".join(last), {}).setdefault("font-size", size)
 
     def declared_for(self, name: str, attributes: dict[str, str]) -> Declarations:
         found: Declarations = {}

@@ -10,8 +10,9 @@ _PRINTABLE_BLANKS = "\u034f\u115f\u1160\u2800\u3164\ufffc"
 _INVISIBLE = re.compile(
     f"[{_PRINTABLE_BLANKS}\x80-\x9f\xad\u180e\u200b\u202a-\u202e\u2060-\u2064\ufeff\U000e0000-\U000e007f]"
 )
-# Joiners belong to the spelling in Persian, Indic scripts and emoji; elsewhere they are padding.
-_IDLE_JOINERS = re.compile("[\u200c\u200d](?<![^\\s\x00-\u05ff\u200c\u200d].)[\u200c\u200d]*")
+# Joiners belong to the spelling in Persian, Indic scripts and emoji; elsewhere they, and
+# marks of direction, are padding.
+_IDLE_JOINERS = re.compile("[\u200c-\u200f](?<![^\\s\x00-\u05ff\u200c-\u200f].)[\u200c-\u200f]*")
 _BLANK_LINES = re.compile(r"\n\n\n+")
 
 
