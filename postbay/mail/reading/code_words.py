@@ -31,8 +31,10 @@ CODE_WORDS = {
         "bestelnummer|bestelling|postcode|kortingscode|korting|factuur|telefoon"),
     "English": CodeWords(
         "code|codes|passcode|otp|pin|one-time password|one time password|temporary password|"
-        "verification number|security token|login token|verification token|2fa",
+        "verification number|security token|login token|verification token|2fa|enter the following|"
+        "enter these|enter this number",
         "verif|confirm your|confirmation|authenticat|authoriz|sign in|sign-in|signin|signing in|sign up|"
+        "signing up|"
         "log in|login|log-in|logging in|one-time|one time|single-use|two-factor|two-step|2-step|2fa|otp|"
         "passcode|security|reset|activat|access code|recover|guard|device|launch code",
         "zip|zip code|postal code|post code|area code|country code|promo|promo code|promotion code|"
@@ -102,6 +104,13 @@ CODE_WORDS = {
 
 # Words that make a bare "code" a sales offer.
 OFFER_WORDS = "% off|checkout|discount|coupon|promo|rabatt|réduction|descuento|desconto|sconto|korting|скидк"
+# Receipts and bookings are full of codes that prove nothing, even "authorization" and "confirmation" ones.
+RECORD_WORDS = (
+    "receipt|invoice|total|subtotal|card payment|ship to|itinerary|flight|booking|reservation|"
+    "rechnung|quittung|buchung|facture|reçu|réservation|factura|recibo|fattura|ricevuta|factuur|чек|итого"
+)
+RECORD_PURPOSES = frozenset({"authoriz", "confirm", "confirma", "confirmation"})
+ONE_TIME_WORDS = "your code|expire|valid for|not share|never share|enter th"
 # What follows a quantity or a price.
 UNITS = (
     "usd|eur|gbp|chf|jpy|inr|rub|sek|nok|dkk|pln|czk|kr|zł|kč|руб|dollars|euro|euros|points|miles|"

@@ -5,7 +5,14 @@ import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterator
 
-from postbay.mail.reading.code_words import OFFER_WORDS, UNITS, code_words
+from postbay.mail.reading.code_words import (
+    OFFER_WORDS,
+    ONE_TIME_WORDS,
+    RECORD_PURPOSES,
+    RECORD_WORDS,
+    UNITS,
+    code_words,
+)
 from postbay.mail.reading.phrases import any_phrase
 
 MAX_SCANNED_CHARS = 10_000  # a code is the point of its message, so it comes early
@@ -16,10 +23,16 @@ _CODE_WORD = any_phrase(_CODE_WORDS)
 _LABEL = any_phrase(_CODE_WORDS | code_words("other"))
 _PURPOSE = any_phrase(code_words("purpose"), whole_words=False)
 _OFFER = any_phrase(OFFER_WORDS.split("|"), whole_words=False)
+_RECORD = any_phrase(RECORD_WORDS.split("|"))
+_ONE_TIME = any_phrase(
+    [*code_words("purpose") - RECORD_PURPOSES, *ONE_TIME_WORDS.split("|")], whole_words=False
+)
+_OFFER_SHAPE = re.compile(r"[A-Z]{4,8}[1-9][05]")  # WELCOME10
 
 _CANDIDATE = re.compile(
     r"""
-    (?<![A-Za-z0-9À-ԯ_@/\\#$€£¥₹₽№+=&%~]) (?<![A-Za-z0-9][.-]) (?<![0-9][,:]) (?<![0-9)$€£¥₹#№©][ ])
+    (?<![A-Za-z0-9À-ԯ_@/\\#$€£¥₹₽№+=&%~]) (?<![A-Za-z0-9][.-]) (?<![0-9][,:]) (?<![0-9$€£¥₹#№©][ ])
+    (?<![0-9]\)[ ])
     (?: (?:[A-Z]-)?(?P<digits>
             [0-9]{4,8} (?![ -][0-9]{4}\b)
           | [0-9]{3}[ -][0-9]{3} (?![ -][0-9]) | [0-9]{4}[ -][0-9]{4} (?![ -][0-9])
@@ -28,7 +41,7 @@ _CANDIDATE = re.compile(
       | (?P<grouped> [A-Z0-9]{3,5} (?:-[A-Z0-9]{3,5}){1,2} )
       | (?P<mixed> (?=[A-Za-z]{0,9}[0-9]) (?=[0-9]{0,9}[A-Za-z]) [A-Za-z0-9]{5,10} )
       | (?P<letters> [A-Z]{5,8} ) )
-    (?![A-Za-z0-9À-ԯ_@/\\%=]) (?![.,:-][0-9]) (?![.-][A-Za-z]{2})
+    (?![A-Za-z0-9À-ԯ_@/\\%=]) (?![.,:-][0-9]) (?!-[A-Za-z]{2}|\.[a-z]{2}|\.[A-Z]{2})
     """,
     re.VERBOSE,
 )
@@ -38,7 +51,7 @@ _LINK_OR_MARKUP = re.compile(r"\[\d{1,4}\]|https?://\S+|[*`]")
 _SENTENCE_END = re.compile(r"[.!?]\s|[。\n]")
 # "code is", "code lautet:", "コードは": at most one short word, and no preposition.
 _JOINS = re.compile(r"[\s:\"'“«(\[-]*+(?!(?:in|of|on|at|for|from|to|by)\b)\w{0,7}[\s:\"'“«「【(\[–—-]*+")
-_ANNOUNCES = re.compile(r"(?::|\b(?:is|ist|lautet|est|es|é|è|er|är|to)|[是为為は])[\s\"'“«「【\[]*$")
+_ANNOUNCES = re.compile(r"(?:[:–—]|\b(?:is|ist|lautet|est|es|é|è|er|är|to)|[是为為は])[\s\"'“«「【\[]*$")
 _IS_YOUR = re.compile(
     r"[\"'”»」】\])]? ?(?:[-–—:] |(?:is|as|ist|est|es|é|è|er|är|to|je|это)\b|[是为為はがを])"
 )
@@ -86,6 +99,8 @@ class _Message:
         for match in _CANDIDATE.finditer(self._text, 0, self._code_labels[-1].end() + 2 * _REACH):
             score = 0 if self._is_other_number(match) else self._placing(match, previous)
             if score and self._is_plausible(match, score):
+                if score < _LABELLED and _YEARS.fullmatch(match[0]):
+                    score = _NEARBY  # a code only if there is no other
                 yield re.sub(r"\D", "", match["digits"]) if match["digits"] else match[0], score
                 previous = match.end()
 
@@ -95,8 +110,15 @@ class _Message:
             gap = self._lower[label.end() : match.start()]
             # "To confirm your order, enter this code" has a code word nearer; "code for your order:" not.
             code_label = _last_before(self._code_labels, label.start())
-            completes = code_label and self._same_sentence(code_label.end(), label.start()) and ":" in gap
-            if _NUMBER_SIGN.fullmatch(gap) and not (completes and gap.strip() == ":") and "\n\n" not in gap:
+            completes = (
+                code_label
+                and self._same_sentence(code_label.end(), label.start())
+                and (
+                    gap.strip() == ":"
+                    or (gap == " is " and self._lower.startswith(" for ", code_label.end()))
+                )
+            )
+            if _NUMBER_SIGN.fullmatch(gap) and not completes and "\n\n" not in gap:
                 return True
             if label[0].endswith("code") or label[0].startswith(("code", "código", "codice")):
                 return True
@@ -140,6 +162,10 @@ class _Message:
         after = self._text[end : end + 80].partition("\n")[0]
         return not (before + after).strip(" \t.\"'[]【】「」")
 
+    def _is_record(self, around: str) -> bool:
+        context = f"{self._subject}\n{around}"
+        return not (self._subject_names_code() or _ONE_TIME.search(context)) and bool(_RECORD.search(context))
+
     def _is_plausible(self, match: re.Match[str], placing: int) -> bool:
         """The less a candidate looks like a code, the more its surroundings must."""
         around = self._lower[max(match.start() - _CONTEXT, 0) : match.end() + _CONTEXT]
@@ -147,14 +173,18 @@ class _Message:
         line = self._lower[max(match.start() - 60, 0) : match.end() + 60]
         if _OFFER.search(line) and not (match["digits"] and _PURPOSE.search(line)):
             return False
+        if self._is_record(around):
+            return False
         if digits := match["digits"]:
             if _YEARS.fullmatch(digits):
-                return has_purpose and placing == _LABELLED
+                return has_purpose and (placing == _LABELLED or self._is_alone(*match.span()))
             if placing == _NEARBY:
                 return has_purpose and len(digits) == 6
             return has_purpose or placing == _LABELLED or (placing == _ALONE and self._subject_names_code())
         if match[0].replace("-", "").isdigit() or _LABEL.fullmatch(match[0].lower()):
             return False
+        if _OFFER_SHAPE.fullmatch(match[0]) and not self._subject_names_code():
+            return _is_jumble(match[0][:-2]) and has_purpose and placing > _NEARBY
         if match[0].replace("-", "").isalpha():
             return has_purpose and placing > _NEARBY and _is_jumble(match[0])
         return placing > _NEARBY and (has_purpose or (placing == _LABELLED and self._subject_names_code()))
