@@ -65,7 +65,9 @@ def found(server, **arguments):
         ("カイギ", "japanese"),
         ("订单", "chinese"),
         ("οδος lodz istanbul привет acme softhyphen", "greek"),
-        ("order OR NEAR(a b) scope:x", ""),
+        ('order "OR" NEAR(a b) scope:x', ""),
+        ("order AND cafe", "order"),
+        ("cc:team@partner.example", "chinese"),
     ],
 )
 def test_a_query_finds_the_same_emails_and_conversations(stocked, monkeypatch, few, query, expected):
@@ -94,6 +96,11 @@ def test_the_snippet_shows_the_match(stocked):
     assert "the néedle is here" in email["snippet"]
 
 
+def test_a_snippet_spends_no_room_on_padding_or_long_links(server):
+    server.send(mail("Sale" + " \u200c\u200e\u200f" * 100 + f" (https://example.com/{'a' * 300}) Half price"))
+    assert server.get("/emails")["items"][0]["snippet"] == "Sale (https://example.com/…) Half price"
+
+
 def test_facets_count_every_match_not_only_the_page(stocked):
     facets = stocked.get("/emails/search", q="order", limit=1, include_facets=True)["facets"]
     assert (facets["total"], facets["status"]) == (3, [{"value": "approved", "count": 3}])
@@ -101,7 +108,8 @@ def test_facets_count_every_match_not_only_the_page(stocked):
 
 
 @pytest.mark.parametrize(
-    ("query", "named"), [("before:monday", "date"), ("has:wings", "has:attachment"), ("?!", "letters")]
+    ("query", "named"),
+    [("before:monday", "date"), ("has:wings", "has:attachment"), ("?!", "letters"), ("a OR b", "OR")],
 )
 def test_a_query_that_cannot_be_meant_says_why(stocked, query, named):
     response = stocked.api.get("/emails/search", params={"q": query})

@@ -12,7 +12,14 @@ MAX_QUERY_WORDS = 100
 # Where a word can stand, and how much it counts there towards relevance.
 FIELD_WEIGHTS = {"sender": 3, "recipients": 2, "subject": 5, "body": 1, "files": 2}
 _SHORTEST_PREFIX = 3
-_FIELDS = {"from": "sender", "to": "recipients", "subject": "subject", "body": "body", "filename": "files"}
+_FIELDS = {
+    "from": "sender",
+    "to": "recipients",
+    "cc": "recipients",
+    "subject": "subject",
+    "body": "body",
+    "filename": "files",
+}
 _OPERATORS = "|".join([*_FIELDS, "has", "before", "after"])
 _QUOTES = '"“”„«»「」'
 _TOKEN = re.compile(
@@ -45,6 +52,10 @@ def parse_query(text: str, default_field: str | None = None) -> Query:
     for token in _TOKEN.finditer(text):
         operator, excluded = (token["operator"] or "").lower(), bool(token["excluded"])
         value = token["word"] or token["phrase"]
+        if token[0] == "OR" and default_field is None:
+            raise invalid('OR is not supported: search for each in turn. To find the word, write "OR".')
+        if token[0] == "AND" and text.strip() != "AND":
+            continue  # every term must match anyway
         if operator == "has":
             if value.lower() not in ("attachment", "attachments"):
                 raise invalid("The only has: filter is has:attachment.")

@@ -4,20 +4,19 @@ import re
 from bisect import bisect_left
 from collections.abc import Sequence
 
+from postbay.mail.reading.tidy import without_invisible
 from postbay.storage.search.query import Term
 from postbay.storage.search.words import is_unspaced, plain
 
 SNIPPET_CHARS = 200
 _LEAD_CHARS = 60
 _BLOCK_CHARS = 2000
-# What newsletters pad their preview with. Between letters, the last of these is part of the spelling.
-_PADDING = re.compile("[\u00ad\u034f\u200b\u2060\ufeff]|\u200c(?<!\\w\u200c)")
+_OPENING_CHARS = 10 * SNIPPET_CHARS
+_LONG_URL = re.compile(r"(https?://[^\s/]{1,100}+/)[^\s<>()\[\]]{60,}+")
 
 
 def opening(text: str) -> str:
-    start = text.lstrip()[: 10 * SNIPPET_CHARS]
-    if not start.isascii():
-        start = _PADDING.sub("", start)
+    start = _LONG_URL.sub(r"\1…", without_invisible(text.lstrip()[:_OPENING_CHARS]))
     return " ".join(start.split(maxsplit=SNIPPET_CHARS // 2)[: SNIPPET_CHARS // 2])[:SNIPPET_CHARS]
 
 
@@ -54,4 +53,4 @@ def _excerpt(text: str, place: int) -> str:
         return opening(text)
     word_start = text.find(" ", place - _LEAD_CHARS, place)
     start = word_start if word_start >= 0 else place - _LEAD_CHARS
-    return "…" + opening(text[start : start + 10 * SNIPPET_CHARS])
+    return "…" + opening(text[start : start + _OPENING_CHARS])
