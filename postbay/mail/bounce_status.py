@@ -26,6 +26,8 @@ _OTHER_CAUSE = re.compile(
     r"|sender (?:address|domain|verif)|(?:of|unknown|invalid|bad) sender|client host|reverse dns|helo\b"
     r"|authenticat|dmarc|\bspf\b|try again$|try again later"
 )
+# The delivery program was handed the message, so the address exists, whatever status its failure maps to.
+_CANNOT_WRITE = re.compile(r"(?:n[o'’]t|unable to|failed to) (?:create|write|append|lock)\b|error writing")
 
 
 def status_in(text: str) -> str | None:
@@ -58,6 +60,8 @@ def _is_hard(status: str, diagnostic: str) -> bool:
     if status[0] != "5" or status in ("5.1.7", "5.1.8", "5.2.2", "5.2.3"):
         return False
     words = " ".join(word for word in diagnostic.lower().split() if "@" not in word and "//" not in word)
+    if _CANNOT_WRITE.search(words):
+        return False
     if status in _BAD_ADDRESS_STATUSES:
         return "preferences" not in words and "quota" not in words
     # Some servers open every diagnostic with this, whatever the cause.

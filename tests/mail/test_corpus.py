@@ -12,7 +12,7 @@ pytestmark = pytest.mark.external
 MIME, BOUNCES = CORPUS / "mime", CORPUS / "bounces"
 STALWART_EXCEPTIONS = {"rfc/000", *(f"thirdparty/{n}" for n in ("000", "001", "002", "005", "015"))}
 HARD_TO_US = {"rfc3464-01", "rfc3464-35"}
-HARD_TO_US |= {f"lhost-{name}-01" for name in ("postfix", "apachejames", "mailfoundry", "mfilter")}
+HARD_TO_US |= {f"lhost-{name}-01" for name in ("apachejames", "mailfoundry", "mfilter")}
 MISSED_BOUNCES = {"lhost-fml-02"}
 
 

@@ -39,6 +39,7 @@ def test_automatic_mail_is_told_from_a_persons(fields, expected):
         ("Action: failed\nStatus: 5.0.0\nDiagnostic-Code: smtp; 550 5.1.2 bad", "5.1.2", True),
         ("Action: failed\nStatus: 5.7.1\nDiagnostic-Code: smtp; 550 Sender domain not found", "5.7.1", False),
         ("Action: failed\nDiagnostic-Code: smtp; 550 [10.5.1.1] No such user", "5.0.0", True),
+        ("Action: failed\nStatus: 5.1.1\nDiagnostic-Code: x-unix; cannot write to mailbox", "5.1.1", False),
         ("Action: delayed\nStatus: 4.4.1 (no answer)", "4.4.1", False),
     ],
 )
