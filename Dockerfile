@@ -1,8 +1,9 @@
 FROM python:3.13-slim
 
 WORKDIR /src
-COPY requirements.txt ./
+COPY requirements.txt requirements-dev.txt ./
 RUN python -m venv /opt/postbay && /opt/postbay/bin/pip install --no-cache-dir -r requirements.txt
+RUN /opt/postbay/bin/pip install --no-cache-dir -c requirements-dev.txt asyncpg obstore
 COPY pyproject.toml README.md LICENSE ./
 COPY postbay ./postbay
 RUN /opt/postbay/bin/pip install --no-cache-dir --no-deps . && install -d -o 10025 -g 10025 -m 700 /var/lib/postbay

@@ -39,7 +39,7 @@ class Lab:
         self.api_kinds = [kind for kind in kinds if issubclass(kind, ApiServer)]
         self.startup_seconds = 0.0
         """Of the server that was started last."""
-        self._scratch = scratch
+        self.scratch = scratch
         self._private_key = private_key
         self._certificate = _make_certificate(scratch)
         self._prepared: dict[tuple[str, bool], list[Message]] = {}
@@ -63,7 +63,7 @@ class Lab:
     @asynccontextmanager
     async def running(self, kind: type[S], store: Path | None = None) -> AsyncIterator[S]:
         """A ready server with an empty store, or with a copy of the given one."""
-        folder = Path(tempfile.mkdtemp(dir=self._scratch))
+        folder = Path(tempfile.mkdtemp(dir=self.scratch))
         folder.chmod(0o755)
         server = kind(folder, self._certificate)
         if store:
@@ -88,18 +88,21 @@ class Lab:
         """For each server with an API, a store that has taken `--emails` messages over SMTP."""
         if self._filled:
             return self._filled
-        numbers = range(FIRST_STORED, FIRST_STORED + self.options.emails)
         async with AsyncExitStack() as stack:
             servers = [await stack.enter_async_context(self.running(kind)) for kind in self.api_kinds]
-            for done in range(0, len(numbers), _FILL_BATCH):
-                progress(f"filling the stores: {done:,} of {len(numbers):,}")
-                batch = prepare("4KB", numbers[done : done + _FILL_BATCH], self._private_key)
-                for server in servers:
-                    await send(server.smtp_port, batch, Load())
-            for server in servers:
-                await server.check(Sent(started=0, count=len(numbers), last_number=numbers[-1]))
+            await self.fill(servers)
             self._filled = {type(server): server.store for server in servers}
         return self._filled
+
+    async def fill(self, servers: Sequence[Server]) -> None:
+        numbers = range(FIRST_STORED, FIRST_STORED + self.options.emails)
+        for done in range(0, len(numbers), _FILL_BATCH):
+            progress(f"filling the stores: {done:,} of {len(numbers):,}")
+            batch = prepare("4KB", numbers[done : done + _FILL_BATCH], self._private_key)
+            for server in servers:
+                await send(server.smtp_port, batch, Load())
+        for server in servers:
+            await server.check(Sent(started=0, count=len(numbers), last_number=numbers[-1]))
 
     async def intake(self, server: Server, load: Load) -> Intake:
         """One timed run."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bench.messages import SHAPES
 
-SCENARIOS = ["intake", "reads", "mixed", "footprint", "agents"]
+SCENARIOS = ["intake", "reads", "mixed", "footprint", "agents", "nodes"]
 SERVERS = ["postbay", "postfix-milters", "postfix", "mailpit"]
 VARIANTS = ["one-connection", "hundred-connections", "starttls", "cold-dns"]
 

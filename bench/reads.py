@@ -34,6 +34,15 @@ async def run(lab: Lab) -> None:
         await _intake_when_full(lab)
 
 
+async def time_alone(lab: Lab, server: Postbay) -> None:
+    """The same requests, for a filled server that has no peer."""
+    requests = (await _everyday_requests(lab, server)).items()
+    rows = [[name, latency(await _sample(lab, server.client(), paths))] for name, paths in requests]
+    table(f"{server.title}: reads with {lab.options.emails:,} emails", ["Request", "Median / p99, ms"], rows)
+    await _every_query(lab, server)
+    await _web_pages(lab, server)
+
+
 async def _sample(lab: Lab, client: HttpClient, paths: Sequence[str]) -> list[float]:
     """Times requests one after another, for a tenth of a run at most."""
     deadline = perf_counter() + lab.options.seconds / 10

@@ -158,6 +158,10 @@ class SharedStorage:
             "s3_secret_access_key": S3_SECRET_KEY,
         }
 
+    def drop(self, name: object) -> None:
+        self.postgres.query(f"DROP SCHEMA {_schema(name)} CASCADE")
+        self.s3.bucket.delete(self.objects(name))
+
     def objects(self, name: object) -> list[str]:
         """The large messages of the store with this name."""
         found = self.s3.bucket.list(_schema(name)).collect()

@@ -44,6 +44,7 @@ class Workshop:
     views: JobViews
     finisher: Finisher
     known: TopicCache[Agent | None]
+    has_other_nodes: bool
 
     async def agent(self, agent_id: str) -> Agent | None:
         return await self.known.get(agent_id, lambda: self.db.read(agents.agent, agent_id))
@@ -59,7 +60,9 @@ def own_failure(job: Job, error: Exception) -> Outcome:
 
 class Pusher(Worker):
     def __init__(self, shop: Workshop, agent: Agent, handler: Handler, base_url: str) -> None:
-        lease_seconds = min(max(agent.timeout, _SHORTEST_LEASE_SECONDS), _LEASE_SECONDS)
+        # A node whose clock is ahead sees a lease end sooner.
+        shortest = _LEASE_SECONDS if shop.has_other_nodes else _SHORTEST_LEASE_SECONDS
+        lease_seconds = min(max(agent.timeout, shortest), _LEASE_SECONDS)
         super().__init__(
             shop.db, agent.id, self._attempt, concurrency=agent.concurrency, lease_seconds=lease_seconds
         )

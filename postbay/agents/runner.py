@@ -44,6 +44,7 @@ class AgentRunner:
             JobViews(store, links),
             Finisher(db, attempts, outbox),
             TopicCache(db.wakeups, agents.TOPIC),
+            has_other_nodes=settings.storage.database is not None,
         )
         self.desk = Desk(self._shop)
         self.destinations = Destinations(settings.agents.allow_networks, resolver)

@@ -12,7 +12,7 @@ def test_a_sound_store_passes(data_dir):
     ("damage", "report"),
     [
         (
-            "UPDATE blobs SET data = (SELECT data FROM blobs WHERE data IS NOT NULL LIMIT 1) WHERE data IS NOT NULL",
+            "UPDATE blobs SET data = (SELECT reading FROM blobs WHERE data IS NULL)",
             "in the database",
         ),
         ("UPDATE blobs SET data = substr(data, 1, 1) WHERE data IS NOT NULL", "in the database"),

@@ -5,10 +5,10 @@ import logging
 from collections.abc import Awaitable, Callable, Iterable
 
 from postbay.errors import StorageUnavailable
-from postbay.storage import messages
+from postbay.storage import messages, walk
 from postbay.storage.database import Database
 from postbay.storage.messages import Message
-from postbay.storage.reader import Reader, off_loop
+from postbay.storage.reader import Reader
 from postbay.storage.search.index import Document, TextIndex, body_of
 from postbay.storage.transaction import Transaction, last_number
 from postbay.storage.wakeups import wait_for_event
@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 _DELAY_SECONDS = 1
 _BATCH_MESSAGES = 2000
+_FETCHED_AT_ONCE = 200
 BATCH_CHARS = 6_000_000
 _BACKLOG_CHARS = 3 * BATCH_CHARS
 
@@ -65,9 +66,14 @@ class Indexer:
                     await asyncio.wait([self._batch])
 
     async def document(self, message: Message) -> Document:
-        parsed = await self._reader.parsed(message)
-        document = await off_loop(message.size_bytes, lambda: Document.of(parsed, body_of(parsed)))
-        return document.in_inbox(message.workspace_id, message.inbox_id, message.rcpt_to)
+        return (await self._documents([message]))[message.key]
+
+    async def _documents(self, page: list[Message]) -> dict[int, Document]:
+        made = await self._reader.each(page, lambda parsed: Document.of(parsed, body_of(parsed)))
+        return {
+            message.key: document.in_inbox(message.workspace_id, message.inbox_id, message.rcpt_to)
+            for message, document in zip(page, made, strict=True)
+        }
 
     async def _keep_up(self) -> bool:
         """True when nothing is left to do until more mail arrives."""
@@ -101,8 +107,12 @@ class Indexer:
         start, waiting, end = await self._db.read(self._next_messages)
         documents: dict[int, Document] = {}
         chars = 0
-        for seq, key in waiting:
-            if document := self._offered.get(seq) or await self._stored_document(key):
+        stored: dict[int, Document | None] = {}
+        for place, (seq, key) in enumerate(waiting):
+            if seq not in self._offered and key not in stored:
+                ahead = waiting[place : place + _FETCHED_AT_ONCE]
+                stored = await self._stored_documents([key for seq, key in ahead if seq not in self._offered])
+            if document := self._offered.get(seq) or stored[key]:
                 documents[key] = document
                 chars += len(document.body)
             end = seq
@@ -113,10 +123,19 @@ class Indexer:
         self._forget([seq for seq in self._offered if seq <= position])
         return position
 
-    async def _stored_document(self, key: int) -> Document | None:
-        message = await self._db.read(messages.by_key, key)
+    async def _stored_documents(self, keys: list[int]) -> dict[int, Document | None]:
+        """Of the first few keys. None for a message that is deleted or damaged."""
+        found = await self._db.read(messages.by_keys, keys)
+        documents: dict[int, Document | None] = dict.fromkeys({*keys} - {message.key for message in found})
+        page = walk.first_page(found)
         try:
-            return await self.document(message) if message else None
-        except LookupError as damage:  # one damaged message must not stop all searching
+            return documents | await self._documents(page)
+        except LookupError:  # one damaged message must not stop all searching
+            return documents | {message.key: await self._unless_damaged(message) for message in page}
+
+    async def _unless_damaged(self, message: Message) -> Document | None:
+        try:
+            return await self.document(message)
+        except LookupError as damage:
             log.error("Not indexed: %s", damage)
             return None
