@@ -103,6 +103,7 @@ def test_a_forgery_is_explained_counted_released_and_deleted(server, dns, visit)
     page = operator.page(f"/emails/{forged}", tab="details")
     assert texts(page, ".check .badge") == ["fail", "none", "fail"]
     assert "Unverified sender" in texts(page, "#letterhead .badge")
+    assert texts(operator.page("/emails"), ".origin bdi") == ["Unverified", "sender.example"]
     rejected = operator.page("/rejected")
     assert texts(rejected, ".subject") == ["Forged"] and texts(rejected, "[aria-current]") == ["Rejected 1"]
     assert texts(operator.page("/activity"), "#hourly .badge") == ["● 1 approved", "● 1 rejected"]
