@@ -161,6 +161,10 @@ def test_what_is_pasted_above_the_history_is_kept(own):
     assert reply_text(f"{own}\n\n{ON}\n{QUOTED}", None, "Re: Parcel") == own
 
 
+def test_ruled_off_history_is_dropped_though_the_subject_was_changed():
+    assert reply_text(f"{REPLY}\n\n{HEADER_BLOCKS[0]}\n\n{OLD}", None, "RE: Something else") == REPLY
+
+
 def test_vs_answers_in_finnish_and_forwards_in_danish():
     assert reply_text(f"{REPLY}\n\n{HEADER_BLOCKS[4]}\n\n{OLD}", None, "VS: Paketti") == REPLY
     danish = f"Se her\n\nFra: {WHO}\nSendt: 2. marts 2026 09:14\nEmne: Pakke\n\n{OLD}"

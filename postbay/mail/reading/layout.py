@@ -82,7 +82,7 @@ def _read_tag(source: str, sheet: styles.StyleSheet) -> _Tag:
     if source[0] == "/" and name != "br":
         return _Tag(name, True)
     attributes = markup.attributes(source[match.end() :])
-    sets, clears = styles.effect(sheet.declared_for(name, attributes), attributes)
+    sets, clears = sheet.effect_on(name, attributes)
     if name in _NEVER_SHOWN:
         sets |= styles.GONE
     elif name == "pre":

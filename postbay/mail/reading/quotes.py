@@ -125,7 +125,8 @@ def _introduced_quote(lines: list[str], index: int, subject: str | None) -> _Quo
         below = _next_filled(lines, index + 1)
         body = (header_block_end(lines, below) if below < len(lines) else None) or below
     elif end := header_block_end(lines, index):
-        if are_unrelated(subject, subject_in(lines[index:end])):
+        is_ruled_off = index > 0 and is_rule(lines[index - 1])
+        if not is_ruled_off and are_unrelated(subject, subject_in(lines[index:end])):
             return None  # some other message, pasted in
         body = end
     elif lines[index].rstrip(" \t\xa0*\u200e\u200f\u202c").endswith((*_COLONS, "--", " wrote")):

@@ -31,6 +31,7 @@ _PROPERTIES = frozenset(
     | {"font", "font-size", "color", "background", "background-color", "background-image"}
     | {"white-space", "left", "top", "text-indent", "margin-left"}
 )
+_STYLING_ATTRIBUTES = ("style", "class", "id", "hidden", "size", "color", "bgcolor", "background")
 _OFFSETS = ("left", "top", "text-indent", "margin-left")
 _SIZES = ("height", "max-height", "width", "max-width")
 
@@ -59,6 +60,7 @@ class StyleSheet:
         css = "".join(sheet.partition(">")[2] for sheet in sheets)[:MAX_SHEET_CHARS].lower()
         self.has_backgrounds = "background" in css
         self.rules: dict[str, Declarations] = {}
+        self._effects: dict[tuple[str | None, ...], tuple[int, int]] = {}
         pieces = _BRACES.split(_COMMENT.sub("", css))
         depth = 0
         for index in range(1, len(pieces), 2):
@@ -79,7 +81,14 @@ class StyleSheet:
                     last = selector.replace(">", " ").split()[-1:]
                     self.rules.setdefault("".join(last), {}).setdefault("font-size", size)
 
-    def declared_for(self, name: str, attributes: dict[str, str]) -> Declarations:
+    def effect_on(self, name: str, attributes: dict[str, str]) -> tuple[int, int]:
+        """Remembered, as links and pictures differ in their addresses but share their looks."""
+        looks = (name, *map(attributes.get, _STYLING_ATTRIBUTES))
+        if looks not in self._effects:
+            self._effects[looks] = _effect(self._declared_for(name, attributes), attributes)
+        return self._effects[looks]
+
+    def _declared_for(self, name: str, attributes: dict[str, str]) -> Declarations:
         found: Declarations = {}
         if self.rules:
             # Mail clients drop a sheet's rules for the page itself; AMP and fade-ins hide it there.
@@ -95,7 +104,7 @@ class StyleSheet:
         return found
 
 
-def effect(declared: Declarations, attributes: dict[str, str]) -> tuple[int, int]:
+def _effect(declared: Declarations, attributes: dict[str, str]) -> tuple[int, int]:
     """The bits of the inherited state that an element sets, and those that it clears."""
     if "hidden" in attributes or _is_gone(declared):
         return GONE, 0
