@@ -23,6 +23,17 @@ _STATUS = f"""CASE
 _AWAITING = """CASE
     WHEN latest.direction = 'inbound' OR latest.status IN ('bounced', 'gate_denied', 'canceled') THEN 'you'
     ELSE 'them' END"""
+_SENT = "SELECT message_key AS key FROM sent"
+_WITH_STATUS = "SELECT key FROM messages WHERE status IN"
+# For a status, awaiting or direction: messages of which every matching thread has at least one.
+_TELLTALES = {
+    "failed": f"{_WITH_STATUS} ('failed', 'bounced', 'gate_denied')",
+    "completed": f"{_WITH_STATUS} ('processed') UNION ALL {_SENT}",
+    "skipped": f"{_WITH_STATUS} ('approved')",
+    "in_progress": "SELECT message_key AS key FROM jobs",
+    "them": _SENT,
+    "outbound": _SENT,
+}
 _ERROR = f"coalesce((SELECT returned.status_reason {_RETURNED}), latest.status_reason)"
 _COLUMNS = f"t.*, {_STATUS} AS status, {_AWAITING} AS awaiting, {_ERROR} AS error"
 _IN_THREAD = "SELECT 1 FROM messages m WHERE m.thread_id = t.id"
@@ -103,6 +114,9 @@ async def count(tx: Transaction, index: TextIndex, wanted: ConversationFilter) -
 
 async def _conditions(tx: Transaction, index: TextIndex, wanted: ConversationFilter) -> Sql:
     conditions, few = await _message_conditions(tx, index, wanted)
+    if not few and (keys := await _few_telltales(tx, wanted)):
+        narrowed = f"t.id IN (SELECT thread_id FROM messages WHERE key IN ({keys.text}))"
+        conditions, few = [*conditions, Sql(narrowed, keys.parameters)], True
     inbox_ids = wanted.scope.inbox_ids
     workspace = tx.unindexed("t.workspace_id") if few or inbox_ids else "t.workspace_id"
     conditions.append(Sql(f"{workspace} = ?", [wanted.scope.workspace_id]))
@@ -118,6 +132,18 @@ async def _conditions(tx: Transaction, index: TextIndex, wanted: ConversationFil
         "t.last_key < ?": wanted.before,
     }
     return all_of(conditions + [Sql(test, [value]) for test, value in tests.items() if value is not None])
+
+
+async def _few_telltales(tx: Transaction, wanted: ConversationFilter) -> Sql | None:
+    """Without them, a filter that few threads pass would read every thread."""
+    asked = (wanted.status, wanted.awaiting, wanted.direction)
+    candidates = [Sql(keys) for value, keys in _TELLTALES.items() if value in asked]
+    if wanted.agent_id:
+        candidates.append(Sql("SELECT key FROM messages WHERE agent_id = ?", [wanted.agent_id]))
+    for keys in candidates:
+        if await is_few(tx, keys):
+            return keys
+    return None
 
 
 async def _message_conditions(

@@ -33,6 +33,8 @@ class ConversationMessage(View):
     id: str
     in_reply_to: str | None
     direction: Direction
+    status: str
+    """Ours never left when it is `canceled` or `gate_denied`."""
     role: Literal["user", "assistant"]
     sender: Address | None = Field(alias="from")
     to: list[Address]
