@@ -165,6 +165,20 @@ def test_ruled_off_history_is_dropped_though_the_subject_was_changed():
     assert reply_text(f"{REPLY}\n\n{HEADER_BLOCKS[0]}\n\n{OLD}", None, "RE: Something else") == REPLY
 
 
+@pytest.mark.parametrize(
+    ("own", "points"),
+    [
+        ("Do you have it in blue?", False),
+        ("Je le prends en rouge.", False),
+        ("Hello,\n\nIn blue.", True),
+        ("Mes réponses en rouge.", True),
+    ],
+)
+def test_a_colour_points_into_the_history_only_when_it_describes_answers(own, points):
+    text = f"{own}\n\n{HEADER_BLOCKS[0]}\n\n{OLD}"
+    assert reply_text(text, None) == (text if points else own)
+
+
 def test_vs_answers_in_finnish_and_forwards_in_danish():
     assert reply_text(f"{REPLY}\n\n{HEADER_BLOCKS[4]}\n\n{OLD}", None, "VS: Paketti") == REPLY
     danish = f"Se her\n\nFra: {WHO}\nSendt: 2. marts 2026 09:14\nEmne: Pakke\n\n{OLD}"

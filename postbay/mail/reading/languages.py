@@ -154,6 +154,17 @@ LANGUAGES = {
 }
 # fmt: on
 
+# Entries of `look_below` that may as well describe goods, and stems that show that they describe answers.
+COLOURS = (
+    "in red|in blue|in green|in bold|in caps|med rødt|in het rood|in het blauw|en rouge|en bleu|in rot|"
+    "in blau|in rosso|i rødt|em vermelho|em azul|en rojo|en azul|i rött"
+)
+ANSWER_WORDS = (
+    "answer|repl|respon|comment|note|remark|feedback|thought|input|update|edit|mark|highlight|added|mine|"
+    "see|below|svar|komment|nedan|neden|under|antwo|opmerking|zie|onder|répon|remarque|retour|voir|dessous|"
+    "anmerk|siehe|unten|ergänz|rispo|vedi|sotto|respo|respu|coment|abaixo|abajo"
+)
+
 # What starts the subject of a reply. Most clients write "Re" in every language.
 REPLY_PREFIXES = (
     "re|aw|antw|antwort|sv|svar|r|rif|res|resp|réf|odp|odg|vá|ynt|atb|ats|bls|trả lời|отв|ответ|на|відп|"

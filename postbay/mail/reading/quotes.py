@@ -12,7 +12,7 @@ from postbay.mail.reading.attributions import (
     is_rule,
     subject_in,
 )
-from postbay.mail.reading.languages import phrases
+from postbay.mail.reading.languages import ANSWER_WORDS, COLOURS, phrases
 from postbay.mail.reading.phrases import any_phrase
 from postbay.mail.reading.subjects import Kind, are_unrelated, kind_of
 
@@ -23,7 +23,9 @@ MAX_CANDIDATE_LINES = 5_000
 _MAX_GREETING_CHARS = 30
 _HINT_CHARS = 600
 _SHORTEST_BARE_QUOTE = 3  # lines
-_LOOK_BELOW = any_phrase(phrases("look_below"))
+_LOOK_BELOW = any_phrase(phrases("look_below") - set(COLOURS.split("|")))
+_COLOUR = any_phrase(COLOURS.split("|"))
+_ANSWER_WORD = re.compile(rf"\b(?:{ANSWER_WORDS})")
 # ">From" is an mbox's escape, ">= 3" and ">5%" are comparisons.
 _QUOTED = re.compile(r" {0,3}>(?!From |=|\d+ ?%)")
 _SIGNATURE_START = re.compile(r"-- ?$|_{10}|Sent from |Get Outlook ")
@@ -187,7 +189,14 @@ def _is_content(lines: list[str], quote: _Quote, kind: Kind, is_first: bool) -> 
 
 
 def _points_below(text: str) -> bool:
-    return _LOOK_BELOW.search(text[:_HINT_CHARS].lower().replace("\n", " ")) is not None
+    hint = text[:_HINT_CHARS].lower()
+    prose = hint.replace("\n", " ")
+    if _LOOK_BELOW.search(prose):
+        return True
+    # "My answers are in blue" or just "In blue", but not "Do you have it in blue?"
+    return bool(_COLOUR.search(prose)) and (
+        bool(_ANSWER_WORD.search(prose)) or any(map(_COLOUR.match, hint.split("\n")))
+    )
 
 
 def _remove(lines: list[str], quote: _Quote) -> None:
