@@ -11,6 +11,10 @@ class StorageUnavailable(Exception):
     """The database or the blob store failed. Trying again later may work."""
 
 
+class StorageFull(StorageUnavailable):
+    """The database's disk has no room."""
+
+
 class StillUnavailable(StorageUnavailable):
     """The log already tells of this outage."""
 

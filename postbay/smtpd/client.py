@@ -5,7 +5,7 @@ import logging
 from time import monotonic
 
 from postbay.config.smtp import SmtpSettings
-from postbay.errors import StorageUnavailable
+from postbay.errors import StorageFull, StorageUnavailable
 from postbay.inbound.envelope import Envelope, Refused
 from postbay.inbound.intake import Intake
 from postbay.smtpd.replies import Rejection, Reply
@@ -96,6 +96,6 @@ def _explain(error: Exception) -> tuple[Reply, str]:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT)
         return Reply.DISK_FULL if full else Reply.LOCAL_ERROR, str(error)
     if isinstance(error, StorageUnavailable):
-        return Reply.LOCAL_ERROR, str(error)
+        return Reply.DISK_FULL if isinstance(error, StorageFull) else Reply.LOCAL_ERROR, str(error)
     log.error("Unexpected failure while receiving mail", exc_info=error)
     return Reply.LOCAL_ERROR, f"{type(error).__name__}: {error}"

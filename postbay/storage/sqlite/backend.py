@@ -10,7 +10,7 @@ from typing import IO, TypeVar, cast
 
 import aiosqlite
 
-from postbay.errors import StorageUnavailable
+from postbay.errors import StorageFull, StorageUnavailable
 from postbay.storage.database import Work
 from postbay.storage.sqlite import upkeep
 from postbay.storage.transaction import Row, Transaction
@@ -44,7 +44,8 @@ class SqliteTransaction(Transaction):
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode == sqlite3.SQLITE_ERROR:  # a fault of this statement alone
                 raise
-            raise StorageUnavailable(f"SQLite: {error}") from error
+            kind = StorageFull if error.sqlite_errorcode == sqlite3.SQLITE_FULL else StorageUnavailable
+            raise kind(f"SQLite: {error}") from error
 
     async def _fetch(self, sql: str, parameters: Sequence[object]) -> Sequence[Row]:
         return self._run(sql, parameters)[0]
