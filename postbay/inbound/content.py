@@ -23,6 +23,7 @@ from postbay.storage.spool import Spool
 
 _LINKED_REFERENCES = 100
 _LARGE_AT_ONCE = 2
+_HUGE_BYTES = 4_000_000
 _SNIPPET_SOURCE_CHARS = 1500
 
 
@@ -111,11 +112,15 @@ class ContentReader:
 
     def __init__(self) -> None:
         self._threads = ThreadPoolExecutor(_LARGE_AT_ONCE, "postbay-large")
+        # Reading a long text takes several times its size. Other mail does not queue behind these.
+        self._thread_for_huge = ThreadPoolExecutor(1, "postbay-huge")
 
     async def read(self, spool: Spool, *, null_sender: bool = False) -> Content:
         if spool.path is None:
             return _read(spool, null_sender)
-        return await asyncio.get_running_loop().run_in_executor(self._threads, _read, spool, null_sender)
+        threads = self._thread_for_huge if spool.size > _HUGE_BYTES else self._threads
+        return await asyncio.get_running_loop().run_in_executor(threads, _read, spool, null_sender)
 
     def close(self) -> None:
         self._threads.shutdown()
+        self._thread_for_huge.shutdown()

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from postbay.mail.model import ParsedMail, Raw
 from postbay.mail.parse import parse
-from postbay.storage import blobs
+from postbay.storage import blobs, walk
 from postbay.storage.blobs import Blob, BlobFiles, MissingBlob
 from postbay.storage.database import Database
 from postbay.storage.messages import Message
@@ -67,6 +67,12 @@ class Reader:
 
     async def each(self, messages: Sequence[Message], derive: Callable[[ParsedMail], T]) -> list[T]:
         """What `derive` makes of each message. Only one is held in parsed form at a time."""
+        derived: list[T] = []
+        while page := walk.first_page(messages[len(derived) :]):
+            derived += await self._each_at_once(page, derive)
+        return derived
+
+    async def _each_at_once(self, messages: Sequence[Message], derive: Callable[[ParsedMail], T]) -> list[T]:
         found = await self._fetch(messages)
         size_bytes = sum(message.size_bytes for message in messages)
         return await off_loop(size_bytes, lambda: [derive(_parse(blob)) for blob in found])
