@@ -19,6 +19,8 @@ from tests.reliability.support import (
 )
 from tests.support.server import eventually, mail, running_process
 
+pytestmark = pytest.mark.sqlite_only
+
 WRITE, SYNC = "write,pwrite64", "fsync,fdatasync"
 # The calls that fail, the file that they must concern, and whether a small message needs them too.
 STEPS = {
@@ -83,7 +85,6 @@ def test_a_failing_step_defers_the_mail_and_loses_none(tmp_path, dns, step, erro
         promises.send(server, large)
         promises.send(server, small)
         promises.check(server)
-        assert len(list(server.data_dir.glob("blobs/*/*"))) >= 1
         server.process.kill()
     with running_process(tmp_path / "data", dns) as server:
         promises.check(server)

@@ -11,7 +11,7 @@ from postbay.testing.starting import settings_for
 from tests.reliability.support import MB, POSTBAY, Promises, deferral, found, large_mail, verify
 from tests.support.server import eventually, mail, serving, write_config
 
-pytestmark = pytest.mark.external
+pytestmark = [pytest.mark.external, pytest.mark.sqlite_only]
 
 DISK_BYTES = 20 * MB
 MOUNT = f'mount -t tmpfs -o size={DISK_BYTES} tmpfs "$0" && exec "$@"'

@@ -10,6 +10,8 @@ from tests.reliability.support import POSTBAY, complaints, report, size, verify
 from tests.support.senders import publish
 from tests.support.server import eventually, running_process
 
+pytestmark = pytest.mark.sqlite_only
+
 SEED = size("SEED", 1)
 
 

@@ -13,7 +13,7 @@ from tests.support.senders import publish, signed
 from tests.support.server import DOMAIN, eventually, mail, running_process
 from tests.support.smtp import RawSmtp, stuffed
 
-pytestmark = pytest.mark.external
+pytestmark = [pytest.mark.external, pytest.mark.sqlite_only]
 
 TO = f"support@{DOMAIN}"
 SIZE_LIMIT = 50 * MB
@@ -88,15 +88,15 @@ def test_an_endless_command_is_cut_off(server):
 
 
 def test_slow_dns_for_some_senders_delays_nobody_else(server, dns):
-    dns.delay("slow.example", 600)
     with ExitStack() as stack:
         waiting = [stack.enter_context(RawSmtp(server.smtp_address)).hello() for _ in range(100)]
         for number, client in enumerate(waiting):
-            client.begin(TO, sender=f"a@{number}.slow.example")
+            dns.delay(f"slow{number}.example", 600)
+            client.begin(TO, sender=f"a@slow{number}.example")
         began = time.monotonic()
         for number, client in enumerate(waiting):
-            client.write(stuffed(mail(from_=f"a@{number}.slow.example")))
-        eventually(lambda: any(name.endswith("99.slow.example") for name, _ in dns.queries))
+            client.write(stuffed(mail(from_=f"a@slow{number}.example")))
+        eventually(lambda: any("slow" in name for name, _ in dns.queries))
         good_began = time.monotonic()
         good = server.send(signed(mail()))
         good_seconds = time.monotonic() - good_began

@@ -9,7 +9,7 @@ from tests.reliability.support import MB, complaints, descriptors, memory, repor
 from tests.support.senders import publish
 from tests.support.server import running_process
 
-pytestmark = pytest.mark.external
+pytestmark = [pytest.mark.external, pytest.mark.sqlite_only]
 
 SECONDS = size("SOAK_SECONDS", 20)
 SAMPLES_PER_QUARTER = 60

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import smtplib
 import struct
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from tests.reliability.strace import attached, calls
-from tests.reliability.support import large_mail, report, size
+from tests.reliability.support import POSTBAY, large_mail, report, size
 from tests.support.server import mail, running_process
 
-pytestmark = pytest.mark.external
+pytestmark = [pytest.mark.external, pytest.mark.sqlite_only]
 
 MESSAGES = size("TRACED", 40)
 SYNCS = ("fsync", "fdatasync")
@@ -46,6 +47,23 @@ def test_each_250_follows_the_syncs_of_that_messages_own_data(tmp_path, dns):
             large += 1
     assert large == len(raws[::5])
     report(messages=len(raws), large=large, log_syncs=len(syncs))
+
+
+def test_a_commit_that_a_crash_left_unsynced_is_synced_before_its_retry_gets_250(tmp_path, dns):
+    """The restart finds that commit in the kernel's cache, so the retry itself has nothing to write."""
+    raw, file = mail(), tmp_path / "restart.trace"
+    with running_process(tmp_path / "data", dns) as server:
+        server.send(mail())
+        only_log = ["-P", server.data_dir / "postbay.db-wal"]
+        killing = attached(server, *only_log, "-e", f"inject={','.join(SYNCS)}:signal=KILL")
+        with killing, pytest.raises(smtplib.SMTPServerDisconnected):
+            server.send(raw)
+    strace = ["strace", "-D", "-f", "-y", "-o", file, "-e", f"trace={','.join(SYNCS)},listen"]
+    with running_process(tmp_path / "data", dns, command=[*strace, *POSTBAY]) as server:
+        assert f"repeated {server.send(raw)}" in server.log.read_text()
+    trace = list(calls(file))
+    synced = next(call for call in trace if call.path.endswith("postbay.db-wal"))
+    assert synced.ended < [call for call in trace if call.name == "listen"][-1].began
 
 
 def _sync_after(trace, done, path=None):

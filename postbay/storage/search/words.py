@@ -27,7 +27,7 @@ def fold(text: str) -> str:
 
 
 def words(text: str) -> list[str]:
-    return _WORD.findall(fold(text).lower())
+    return _WORD.findall(fold(text.lower()))
 
 
 def is_unspaced(word: str) -> bool:
