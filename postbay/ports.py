@@ -4,8 +4,10 @@ import errno
 import os
 import socket
 from ipaddress import ip_address
+from typing import TYPE_CHECKING
 
-from postbay.config.values import HostPort, host_port
+if TYPE_CHECKING:  # client commands use this module, and the settings are slow to import
+    from postbay.config.values import HostPort
 
 _BACKLOG = 1024
 _NO_SUCH_ADDRESS = (errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL, errno.EPROTONOSUPPORT)
@@ -27,7 +29,7 @@ def has_ipv6() -> bool:
     return True
 
 
-def bind(address: HostPort, *, both_families: bool = True) -> socket.socket:
+def bind(address: "HostPort", *, both_families: bool = True) -> socket.socket:
     """Raises OSError with the address as its `filename`. `both_families` lets `[::]` take IPv4 too."""
     family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
     dual = both_families and address.host == "::" and socket.has_dualstack_ipv6()
@@ -40,11 +42,13 @@ def bind(address: HostPort, *, both_families: bool = True) -> socket.socket:
 
 def explain_bind_failure(error: OSError, setting: str) -> tuple[str, str]:
     """What went wrong at the address in the error's `filename`, and the fix."""
+    from postbay.config.values import host_port
+
     cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
     return f"Cannot listen on {error.filename}: {cause}", _fix(error, host_port(error.filename), setting)
 
 
-def _fix(error: OSError, address: HostPort, setting: str) -> str:
+def _fix(error: OSError, address: "HostPort", setting: str) -> str:
     host, port = address
     if error.errno == errno.EADDRINUSE:
         usual = " (often Postfix or Exim: `sudo systemctl disable --now postfix`)" if port == 25 else ""

@@ -4,9 +4,10 @@ import base64
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from postbay.errors import invalid
+from postbay.inputs import Input
 
 MAX_INTEGER = 2**62
 USUAL_TIMEOUT = 25
@@ -42,9 +43,7 @@ def _holds_nul(value: object) -> bool:
     )
 
 
-class Arguments(BaseModel):
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, defer_build=True)
-
+class Arguments(Input):
     @model_validator(mode="before")
     @classmethod
     def _refuse_nul(cls, values: object) -> object:

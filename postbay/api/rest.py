@@ -58,7 +58,7 @@ def _endpoint(
     async def endpoint(request: Request) -> Response:
         operation = by_method["GET" if request.method == "HEAD" else request.method]
         call = await call_from(services, request)
-        values = {**request.query_params, **await _body(request), **request.path_params}
+        values = {**_query(request), **await _body(request), **request.path_params}
         if operation.name == "events_list" and event_stream.is_wanted(request):
             return await event_stream.respond(operation, call, values, request)
         if operation.method != "GET":
@@ -94,6 +94,15 @@ async def _hang_up(request: Request) -> RequestError:
     while (await request.receive())["type"] != "http.disconnect":
         pass
     return RequestError(499, "caller_gone", "The connection was closed.")
+
+
+def _query(request: Request) -> dict[str, str]:
+    """Without empty values, which is how forms and many libraries write an argument that is not set."""
+    values: dict[str, str] = {}
+    for name, value in request.query_params.multi_items():
+        if value and values.setdefault(name, value) != value:
+            raise invalid(f"{name[:100]}: given more than once. Give it one value.")
+    return values
 
 
 async def _body(request: Request) -> dict[str, Any]:

@@ -1,7 +1,5 @@
 """A client for the server on this machine, found through its configuration."""
 
-from contextlib import suppress
-from ipaddress import ip_address
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -45,10 +43,9 @@ def local_client(
 
 
 def _is_loopback(url: str) -> bool:
-    with suppress(ValueError):
-        host = urlsplit(url).hostname or ""
-        return host == "localhost" or ip_address(host).is_loopback
-    return False
+    from postbay.ports import is_loopback
+
+    return is_loopback(urlsplit(url).hostname or "")
 
 
 def _configured(file: Path | None) -> ApiAddress:

@@ -7,8 +7,8 @@ from urllib.parse import unquote, urlsplit
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from postbay import ports
+from postbay.config.policy import address_or_domain
 from postbay.config.values import Count, Listed, Network, Seconds, Section
-from postbay.mail.domains import address_key, ascii_domain
 
 _RELAY_PORTS = {"smtp": 587, "smtps": 465}
 _RELAY_FORM = (
@@ -53,13 +53,6 @@ def _relay_url(url: SecretStr) -> SecretStr:
     return url
 
 
-def _address_or_domain(entry: str) -> str:
-    local_part, _, domain = entry.rpartition("@")
-    if not (name := ascii_domain(domain)):
-        raise ValueError(f"{entry!r} is neither an address nor a domain")
-    return name if local_part in ("", "*") else address_key(entry)
-
-
 class OutboundSettings(Section):
     model_config = Section.model_config | {"hide_input_in_errors": True}
 
@@ -71,7 +64,7 @@ class OutboundSettings(Section):
     """The port that direct delivery connects to."""
     allow_networks: Listed[Network] = Field(default=[])
     """Private ranges that direct delivery may reach."""
-    allow_recipients: Listed[Annotated[str, AfterValidator(_address_or_domain)]] = Field(default=[])
+    allow_recipients: Listed[Annotated[str, AfterValidator(address_or_domain)]] = Field(default=[])
     """Addresses, and whole domains, that every key and agent may write to."""
     max_per_hour: Count = 1000
     """Recipients that one workspace may write to in an hour."""

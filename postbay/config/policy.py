@@ -3,17 +3,18 @@
 from functools import cached_property
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, Field
 
 from postbay.config.values import DomainName
+from postbay.inputs import Input
 from postbay.mail.domains import address_key, ascii_domain
 
 MAX_LIST_ENTRIES = 10_000
 
 
-def _list_entry(entry: str) -> str:
+def address_or_domain(entry: str) -> str:
     local_part, _, domain = entry.strip().rpartition("@")
-    name = ascii_domain(domain.removeprefix("*."))
+    name = ascii_domain(domain)
     if (
         name is None
         or (local_part and not local_part.isprintable())
@@ -24,16 +25,19 @@ def _list_entry(entry: str) -> str:
     return name if local_part in ("", "*") else address_key(entry.strip())
 
 
+def _list_entry(entry: str) -> str:
+    """A domain includes its subdomains, with or without `*.`."""
+    return address_or_domain(entry.strip().removeprefix("*.").replace("@*.", "@"))
+
+
 Senders = Annotated[
     list[Annotated[str, Field(max_length=320), AfterValidator(_list_entry)]],
     Field(max_length=MAX_LIST_ENTRIES),
 ]
 
 
-class Policy(BaseModel):
+class Policy(Input):
     """Which mail an inbox takes. The rules apply in this order."""
-
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
     block: Senders = []
     """Reject mail from these addresses and domains (subdomains included)."""

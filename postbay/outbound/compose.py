@@ -150,10 +150,11 @@ def _file(file: FileToSend, disposition: str) -> _Part:
 
 def _content_type(file: FileToSend, content: bytes) -> str:
     guessed, compression = mimetypes.guess_type("file." + file.filename.rpartition(".")[2])
-    named = (file.content_type or (None if compression else guessed) or "").lower()
-    if not named or named.startswith(("multipart/", "message/")):  # may not be base64 (RFC 2045 §6.4)
+    named = file.content_type or (None if compression else guessed) or ""
+    lower = named.lower()
+    if not named or lower.startswith(("multipart/", "message/")):  # may not be base64 (RFC 2045 §6.4)
         return "application/octet-stream"
-    if named.startswith("text/") and "charset" not in named and not content.isascii():
+    if lower.startswith("text/") and "charset" not in lower and not content.isascii():
         return f"{named}; charset=utf-8" if content.decode(errors="ignore").encode() == content else named
     return named
 

@@ -14,7 +14,7 @@ from postbay.auth.resolver import Resolver
 from postbay.config.settings import Settings
 from postbay.errors import StorageUnavailable
 from postbay.inbound.intake import Intake
-from postbay.mail.domains import domain_of
+from postbay.mail.domains import address_key, domain_of
 from postbay.outbound import outcomes, queueing, remote
 from postbay.outbound.local import LocalDelivery
 from postbay.outbound.outcomes import Outcomes
@@ -37,6 +37,7 @@ _SESSIONS_PER_DESTINATION = 10
 _LARGE_AT_ONCE = 4
 _LARGE_BYTES = 1_000_000
 _LOCAL, _RELAY = "(local)", "(relay)"  # every other destination is a domain
+_LOCALHOST = "localhost"
 _NO_ROUTE = (
     "{} is not a managed domain, and no route leads out. Set outbound.relay, or outbound.direct = true."
 )
@@ -73,6 +74,17 @@ class Courier:
             concurrency=_JOBS_AT_ONCE,
             lease_seconds=LEASE_SECONDS,
         ).run()
+
+    async def qualified(self, recipients: list[str], domain: str) -> list[str]:
+        """On a developer's machine with no route, `you@localhost` means `you@` the sender's domain."""
+        if self.route != "none" or self._settings.hostname != _LOCALHOST:
+            return recipients
+        found: dict[str, str] = {}
+        for address in recipients:
+            if domain_of(address) == _LOCALHOST and not (await self._router.owners(address))[0]:
+                address = address.removesuffix(_LOCALHOST) + domain
+            found.setdefault(address_key(address), address)
+        return list(found.values())
 
     async def why_unreachable(self, recipients: Sequence[str]) -> str | None:
         if self.route != "none":

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import Annotated, Self
 
 import pybase64
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
+from postbay.inputs import Input
 from postbay.mail.addresses import parse_addresses
 from postbay.mail.domains import ascii_domain
 from postbay.mail.limits import MAX_BODY_BYTES
@@ -17,7 +18,9 @@ MAX_RECIPIENTS = 100
 _ATOM = r'[^\x00-\x20\x7f"(),.:;<>@\[\]\\]++'
 _LOCAL_PART = re.compile(rf'{_ATOM}(?:\.{_ATOM})*+|"[ !#-;=?A-\[\]-~]++"')
 _NAME_AND_ADDRESS = re.compile(r'(?:"(?:[^"\\]|\\.)*+"\s*+|[^<>@]*+)<([^<>]++)>')
-_CONTENT_TYPE = r"^[A-Za-z0-9_.+-]+/[A-Za-z0-9_.+-]+(; ?charset=[A-Za-z0-9_-]+)?$"
+_TOKEN = "[A-Za-z0-9_.+-]++"
+_CONTENT_TYPE = re.compile(rf'{_TOKEN}/{_TOKEN}(?: *+; *+{_TOKEN}=(?:{_TOKEN}|"[ !#-<>-\[\]-~]*+"))*+')
+_CONTENT_ID = re.compile("[A-Za-z0-9_.@+=$-]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
@@ -34,6 +37,7 @@ def sendable(address: str) -> str | None:
 
 
 def read_mailbox(text: str) -> Mailbox:
+    text = re.sub(r"\A(\S++) <\1>\Z", r"\1", text)  # some programs give the address as its own name
     named = _NAME_AND_ADDRESS.fullmatch(text)
     address = sendable(named[1].strip() if named else text)
     if address is None:
@@ -55,21 +59,29 @@ def _mailbox(text: str) -> str:
     return text
 
 
+def _content_type(text: str) -> str:
+    if not _CONTENT_TYPE.fullmatch(text):
+        raise ValueError("write it like application/pdf or text/calendar; method=REQUEST")
+    return text
+
+
+def _content_id(text: str) -> str:
+    if not _CONTENT_ID.fullmatch(bare := text.removeprefix("<").removesuffix(">")):
+        raise ValueError("write it like logo or logo@example.com")
+    return bare
+
+
 OneLine = Annotated[str, AfterValidator(_one_line)]
 AddressText = Annotated[str, Field(max_length=500), AfterValidator(_one_line), AfterValidator(_mailbox)]
 Body = Annotated[str, Field(max_length=MAX_BODY_BYTES)]
 
 
-class _Input(BaseModel):
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, defer_build=True)
-
-
-class FileToSend(_Input):
+class FileToSend(Input):
     filename: Annotated[str, Field(min_length=1, max_length=255), AfterValidator(_one_line)]
     content_base64: str
-    content_type: Annotated[str, Field(max_length=200, pattern=_CONTENT_TYPE)] | None = None
+    content_type: Annotated[str, Field(max_length=200), AfterValidator(_content_type)] | None = None
     """By default, from the file name."""
-    content_id: Annotated[str, Field(max_length=200, pattern=r"^[A-Za-z0-9_.@+=$-]+$")] | None = None
+    content_id: Annotated[str, Field(max_length=200), AfterValidator(_content_id)] | None = None
     """Makes it a picture that the HTML shows as `cid:` and this."""
 
     def content(self) -> bytes:
@@ -84,17 +96,17 @@ class FileToSend(_Input):
         return self
 
 
-class Tag(_Input):
+class Tag(Input):
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,100}$")]
     value: Annotated[str, Field(max_length=256), AfterValidator(_one_line)] = ""
 
 
-class AgentReply(_Input):
+class AgentReply(Input):
     """An answer to an email."""
 
     body_text: Body | None = None
     body_html: Body | None = None
-    attachments: Annotated[list[FileToSend], Field(max_length=100)] = []
+    attachments: Annotated[list[FileToSend], Field(max_length=100)] = Field(default=[])
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from postbay.config.outbound import OutboundSettings
 from postbay.mail.domains import address_key, domain_of
-from postbay.storage import correspondence
+from postbay.storage import correspondence, sent
 from postbay.storage.correspondence import DAY, HOUR
 from postbay.storage.messages import Message
 from postbay.storage.sent import Gate
@@ -41,6 +41,8 @@ class Gates:
         passage = Passage()
         if by_agent and parent:
             await self._loops(tx, passage, message, parent)
+        elif parent:
+            await self._machines(tx, passage, message, parent)
         if not any_recipient:
             await self._recipients(tx, passage, message, parent)
         await self._caps(tx, passage, message)
@@ -78,12 +80,7 @@ class Gates:
             passage.refuse(
                 "automated_mail", kind, f"An agent never answers automated mail, and this is {kind}."
             )
-        most = settings.max_agent_replies_per_conversation
-        if await correspondence.agent_answers_in(tx, parent.thread_id, DAY) >= most:
-            text = f"Agents have answered {most} times in this conversation within a day"
-            passage.refuse(
-                "conversation_cap", "cap_reached", f"{text} (outbound.max_agent_replies_per_conversation)."
-            )
+        await self._conversation_cap(tx, passage, parent, agents_only=True)
         most = settings.max_agent_replies_per_recipient
         for address in map(address_key, message.rcpt_to):
             if await correspondence.agent_answers_to(tx, message.inbox_id, address, DAY) >= most:
@@ -92,16 +89,31 @@ class Gates:
                     "recipient_cap", "cap_reached", f"{text} (outbound.max_agent_replies_per_recipient)."
                 )
 
+    async def _machines(self, tx: Transaction, passage: Passage, message: Message, parent: Message) -> None:
+        """A caller may be a program too, though it may have good reason to answer automated mail."""
+        kind = parent.summary["automated"]
+        if kind == "bounce" and not _answered_at(parent).isdisjoint(map(address_key, message.rcpt_to)):
+            text = "This is a bounce, and nobody reads an answer to it. To write to someone else, pass `to`."
+            passage.refuse("automated_mail", kind, text)
+        elif kind == "auto_reply":
+            await self._conversation_cap(tx, passage, parent, agents_only=False)
+
+    async def _conversation_cap(
+        self, tx: Transaction, passage: Passage, parent: Message, *, agents_only: bool
+    ) -> None:
+        most = self._settings.max_agent_replies_per_conversation
+        if await correspondence.answers_in(tx, parent.thread_id, DAY, agents_only=agents_only) >= most:
+            text = f"This conversation has had {most} answers within a day, and may be a loop"
+            passage.refuse(
+                "conversation_cap", "cap_reached", f"{text} (outbound.max_agent_replies_per_conversation)."
+            )
+
     async def _recipients(
         self, tx: Transaction, passage: Passage, message: Message, parent: Message | None
     ) -> None:
         allowed = self._listed.union(await correspondence.domain_names(tx, message.workspace_id))
         author = parent.sender or "" if parent else ""
-        replied_to = (
-            {author, *(address_key(one["address"]) for one in parent.summary["reply_to"])}
-            if parent
-            else set()
-        )
+        replied_to = await _opened_by(tx, parent) if parent else set()
         fix = f"It takes the permission {ANY_RECIPIENT}, or an entry in outbound.allow_recipients."
         for address in map(address_key, message.rcpt_to):
             if address in allowed or domain_of(address) in allowed:
@@ -132,6 +144,20 @@ class Gates:
                     f"This workspace has used {used} of the {most} recipients that outbound.{setting} allows"
                 )
                 passage.refuse(name, "cap_reached", f"{text}, and this needs {more}. Try again later.")
+
+
+def _answered_at(email: Message) -> set[str]:
+    return {email.sender or "", *(address_key(one["address"]) for one in email.summary["reply_to"])}
+
+
+async def _opened_by(tx: Transaction, email: Message) -> set[str]:
+    """Whom this email lets us answer. A key must not reach a stranger by mailing itself that Reply-To."""
+    addresses = _answered_at(email)
+    if sent.was_delivered_here(email):
+        original = await sent.by_message_id(tx, email.message_id or "")
+        if not (original and original.details.any_recipient):
+            return {one for one in addresses if domain_of(one) == domain_of(email.sender or "")}
+    return addresses
 
 
 def is_same_mailbox(address: str, sender: str | None) -> bool:

@@ -183,7 +183,7 @@ class Outbox:
         draft, parent, home = request.draft, request.parent, addresses.home
         envelope = StoredEnvelope(
             mail_from=home.mailbox.address,
-            rcpt_to=addresses.recipients,
+            rcpt_to=await self.courier.qualified(addresses.recipients, home.domain.name),
             tag=None,
             client_ip=None,
             helo=None,
@@ -197,12 +197,11 @@ class Outbox:
         return Submission(
             content.blob,
             message,
-            Details(clock.new_id(), {}, bcc, tags, draft.scheduled_at),
+            Details(clock.new_id(), {}, bcc, tags, draft.scheduled_at, request.any_recipient),
             origin,
             parent,
-            request.any_recipient,
             request.if_latest,
-            await self.courier.why_unreachable(addresses.recipients),
+            await self.courier.why_unreachable(message.rcpt_to),
         )
 
 

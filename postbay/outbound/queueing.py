@@ -24,7 +24,6 @@ class Submission:
     details: Details
     origin: Origin
     parent: Message | None
-    any_recipient: bool
     if_latest: str | None
     unreachable: str | None  # why a recipient has no route
 
@@ -51,7 +50,7 @@ async def _queue(tx: Transaction, gates: Gates, submission: Submission) -> Sent:
         return alike
     parent = await _current(tx, submission.parent, submission.if_latest) if submission.parent else None
     passage = await gates.check(
-        tx, message, parent, any_recipient=submission.any_recipient, by_agent=origin.by_agent
+        tx, message, parent, any_recipient=submission.details.any_recipient, by_agent=origin.by_agent
     )
     if submission.unreachable and not passage.gates:
         if not origin.by_agent:

@@ -11,8 +11,8 @@ from postbay.storage.transaction import Transaction, marks
 
 HOUR = 3600 * clock.SECOND
 DAY = 24 * HOUR
-_AGENT_ANSWERS = """FROM messages m, sent s
-    WHERE s.message_key = m.key AND s.by_agent = 1 AND s.recipient_count > 0 AND m.key >= ?"""
+_ANSWERS = "FROM messages m, sent s WHERE s.message_key = m.key AND s.recipient_count > 0 AND m.key >= ?"
+_AGENT_ANSWERS = f"{_ANSWERS} AND s.by_agent = 1"
 
 
 class Use(NamedTuple):
@@ -38,8 +38,8 @@ async def stranger_was_answered(tx: Transaction, email_id: str) -> bool:
     return bool(await tx.value("SELECT 1 FROM sent WHERE answers_id = ? AND stranger_count > 0", email_id))
 
 
-async def agent_answers_in(tx: Transaction, thread_id: str | None, period: int) -> int:
-    sql = f"SELECT count(*) {_AGENT_ANSWERS} AND m.thread_id = ?"
+async def answers_in(tx: Transaction, thread_id: str | None, period: int, *, agents_only: bool) -> int:
+    sql = f"SELECT count(*) {_AGENT_ANSWERS if agents_only else _ANSWERS} AND m.thread_id = ?"
     return int(await tx.value(sql, clock.now() - period, thread_id))
 
 
@@ -60,11 +60,11 @@ async def latest_in_thread(tx: Transaction, thread_id: str | None) -> list[Messa
     ]
 
 
-async def received_after(tx: Transaction, sent: Message) -> list[Message]:
+async def received_after(tx: Transaction, sent: Message, moment: int) -> list[Message]:
     """In its conversation, oldest first, without copies of what its own address sent."""
     condition = """thread_id = (SELECT thread_id FROM messages WHERE key = ?) AND key > ?
         AND direction = 'inbound' AND deleted_at IS NULL ORDER BY key"""
-    found = await messages.select(tx, condition, sent.key, sent.key)
+    found = await messages.select(tx, condition, sent.key, moment)
     return [message for message in found if message.sender != sent.sender or not message.sender_verified]
 
 

@@ -22,7 +22,7 @@ async def delete(tx: Transaction, doomed: Sequence[Message]) -> None:
             by_thread[message.thread_id].append(message)
     for thread_id, in_thread in by_thread.items():
         await unlink(tx, in_thread)
-        await threads.recount(tx, thread_id)
+        await threads.leave_out(tx, thread_id, in_thread)
 
 
 async def unlink(tx: Transaction, in_thread: Sequence[Message]) -> None:

@@ -41,6 +41,7 @@ class Details:
     bcc: list[str]
     tags: list[tuple[str, str]]
     scheduled_at: int | None
+    any_recipient: bool = False  # whoever sent it could have written to anyone
     canceled_at: int | None = None
     gates: list[Gate] = field(default_factory=list)
 
@@ -144,6 +145,11 @@ async def by_token(tx: Transaction, token: str) -> Sent | None:
 async def by_message_id(tx: Transaction, message_id: str) -> Sent | None:
     sql = "SELECT key FROM messages WHERE message_id = ? AND direction = 'outbound' AND deleted_at IS NULL"
     return await by_key(tx, await tx.value(sql, message_id))
+
+
+def was_delivered_here(message: Message) -> bool:
+    """A received email that is a copy of a sent one. Imported mail has no greeting either."""
+    return message.envelope["client_ip"] is None and message.envelope["helo"] is not None
 
 
 async def by_idempotency_key(tx: Transaction, key: str) -> tuple[Sent | None, str] | None:

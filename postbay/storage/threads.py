@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pydantic_core import from_json
 
 from postbay import clock
-from postbay.storage import messages
+from postbay.storage import messages, sent
 from postbay.storage.messages import Message
 from postbay.storage.transaction import Row, Transaction, json_text, marks
 
 _IDS_PER_QUERY = 500
+_MESSAGES_PER_QUERY = 20
 _SUGGESTED = " "  # marks a first reference that no header gave: no Message-ID holds a space
 
 
@@ -32,9 +33,12 @@ class Thread:
         self.participants = list(dict.fromkeys([*self.participants, *people]))
 
     def include_message(self, message: Message) -> None:
-        sender = [message.sender] if message.sender else []
-        addressees = [] if message.status == "gate_denied" else message.addressees
-        self.include(1, message.key, message.key, sender + addressees)
+        self.include(1, message.key, message.key, _people_in(message))
+
+
+def _people_in(message: Message) -> list[str]:
+    sender = [message.sender] if message.sender else []
+    return sender + ([] if message.status == "gate_denied" else message.addressees)
 
 
 def from_row(row: Row) -> Thread:
@@ -86,9 +90,13 @@ class Threader:
         own = self._link(message, message.message_id)
         named = [self._link(message, reference) for reference in message.unlinked_references]
         thread_ids = {link.thread_id for link in named if link}
+        parent = self._link(message, message.parent_reference)
+        if own and own.owner_id and sent.was_delivered_here(message):
+            thread_ids -= await self._holding_original(own.owner_id, thread_ids)
+            parent = parent if parent and parent.thread_id in thread_ids else None
         if own and own.owner_id is None:  # its replies came first. An id that is only shared joins nothing.
             thread_ids.add(own.thread_id)
-        if parent := self._link(message, message.parent_reference):
+        if parent:
             message.parent_id = message.parent_id or parent.owner_id
         if message.thread_id:
             thread_ids.add(message.thread_id)
@@ -102,6 +110,12 @@ class Threader:
                 self._links[message.inbox_id, message_id] = _Link(thread.id, owner_id)
                 link(self._tx, message_id, message.inbox_id, thread.id, owner_id)
         message.unlinked_references = []
+
+    async def _holding_original(self, owner_id: str, thread_ids: set[str]) -> set[str]:
+        """An inbox that gets a copy of its own email gets it as the recipient, in another conversation."""
+        current = "(SELECT thread_id FROM messages WHERE id = ? AND direction = 'outbound')"
+        sql = f"SELECT id FROM threads WHERE id IN ({marks(thread_ids)}) AND coalesce(merged_into, id)"
+        return {row[0] for row in await self._tx.rows(f"{sql} = {current}", *thread_ids, owner_id)}
 
     async def _weigh_suggestion(self, message: Message) -> None:
         suggested, *message.unlinked_references = (one.lstrip() for one in message.unlinked_references)
@@ -183,7 +197,7 @@ async def merge(tx: Transaction, threads: Sequence[Thread]) -> Thread:
 
 
 async def recount(tx: Transaction, thread_id: str) -> None:
-    """After some of its messages were deleted: nothing of them is left to see."""
+    """From all of its messages, after they were read anew."""
     for thread in await resolve(tx, [thread_id]):
         thread.message_count, thread.participants = 0, []
         for message in await messages.select(
@@ -191,6 +205,36 @@ async def recount(tx: Transaction, thread_id: str) -> None:
         ):
             thread.include_message(message)
         await _save(tx, thread)
+
+
+async def leave_out(tx: Transaction, thread_id: str, deleted: Sequence[Message]) -> None:
+    """Nothing of these is left to see. Of the other messages, only as many are read as it takes."""
+    for thread in await resolve(tx, [thread_id]):
+        thread.message_count -= len(deleted)
+        end = "SELECT key FROM messages WHERE thread_id = ? AND deleted_at IS NULL ORDER BY key"
+        thread.first_key = await tx.value(f"{end} LIMIT 1", thread.id) or thread.first_key
+        thread.last_key = await tx.value(f"{end} DESC LIMIT 1", thread.id) or thread.last_key
+        people = list({person for message in deleted for person in _people_in(message)})
+        gone: set[str] = set()
+        for start in range(0, len(people), _IDS_PER_QUERY):
+            gone |= await _absent_from(tx, thread, set(people[start : start + _IDS_PER_QUERY]))
+        thread.participants = [person for person in thread.participants if person not in gone]
+        await _save(tx, thread)
+
+
+async def _absent_from(tx: Transaction, thread: Thread, people: set[str]) -> set[str]:
+    after = thread.first_key - 1
+    while people and thread.message_count:
+        # `recipients` also holds the envelope's, who are no participants, so each match is read.
+        written_to = f"SELECT 1 FROM recipients WHERE message_key = key AND address IN ({marks(people)})"
+        named = f"(sender IN ({marks(people)}) OR EXISTS ({written_to}))"
+        condition = f"thread_id = ? AND key > ? AND deleted_at IS NULL AND {named} ORDER BY key LIMIT ?"
+        page = await messages.select(tx, condition, thread.id, after, *people, *people, _MESSAGES_PER_QUERY)
+        people = people.difference(*map(_people_in, page))
+        if len(page) < _MESSAGES_PER_QUERY:
+            break
+        after = page[-1].key
+    return people
 
 
 async def _save(tx: Transaction, thread: Thread) -> None:

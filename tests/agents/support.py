@@ -63,8 +63,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def receiving():
+def receiving(tls=None):
     with Receiver() as receiver:
+        if tls:
+            receiver.socket = tls.wrap_socket(receiver.socket, server_side=True)
         threading.Thread(target=receiver.serve_forever, args=[0.005], daemon=True).start()
         try:
             yield receiver

@@ -8,7 +8,7 @@ from postbay.agents.attempts import Attempts
 from postbay.agents.webhook import retry_after
 from postbay.config.agents import AgentsSettings
 from tests.agents.support import Setup, events_of, post, receiving, settled, subject_of
-from tests.support.server import eventually
+from tests.support.server import eventually, mail
 
 
 @pytest.mark.parametrize("size", [10, 1_500_000])
@@ -157,3 +157,13 @@ def test_a_conversation_arrives_in_order_and_without_deleted_mail(quick, receive
     settled(quick, ids[-1])
     assert list(map(subject_of, receiver.jobs)) == list("02345")
     assert [one["subject"] for one in receiver.jobs[1]["data"]["conversation"]["messages"]] == list("02345")
+
+
+def test_a_url_makes_a_webhook_and_its_reply_may_hold_nulls(quick, receiver):
+    agent = post(quick, "/agents", 201, name="typed", url=receiver.url)
+    inbox = post(quick, "/inboxes", agent_id=agent["id"])
+    receiver.secret = agent["secret"]
+    reply = {"body_text": "Thanks.", "body_html": None, "attachments": None}
+    receiver.answer = lambda job: (200, {"reply": reply}, {})
+    email_id = quick.send(mail(from_="customer@postbay.test"), to=inbox["address"])
+    assert len(settled(quick, email_id)["replies"]) == 1

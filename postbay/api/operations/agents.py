@@ -38,7 +38,7 @@ class _Options(Arguments):
 
 class CreateAgent(_Options):
     name: AgentName
-    kind: Literal["webhook", "pull"]
+    kind: Literal["webhook", "pull"] = "webhook"
     """A webhook is sent each job; a pull agent asks with jobs_claim."""
 
     @model_validator(mode="before")
@@ -53,7 +53,7 @@ class CreateAgent(_Options):
     @model_validator(mode="after")
     def _has_url(self) -> Self:
         if self.kind == "webhook" and self.url is None:
-            raise ValueError("a webhook agent needs a url")
+            raise ValueError("a webhook agent needs a url; for one without, give the kind pull")
         return self
 
 

@@ -1,8 +1,9 @@
 """Conversations, under the names that history clients use."""
 
+import re
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from postbay import clock
 from postbay.api.arguments import Arguments, Id, Line, Moment, Offset
@@ -18,6 +19,11 @@ from postbay.views.base import View
 from postbay.views.conversation import Conversation, ConversationStatus, ConversationSummary
 
 
+def _end_of_day(value: object) -> object:
+    is_date = isinstance(value, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", value)
+    return f"{value}T23:59:59.999999" if is_date else value
+
+
 class ListHistory(Arguments):
     type: Literal["email"] = "email"
     direction: Direction | None = None
@@ -30,7 +36,8 @@ class ListHistory(Arguments):
     search: Line = ""
     earliest: Moment | None = Field(None, alias="from")
     """The earliest time of the last message."""
-    latest: Moment | None = Field(None, alias="to")
+    latest: Annotated[Moment, BeforeValidator(_end_of_day)] | None = Field(None, alias="to")
+    """The latest. A date alone includes that whole day."""
     limit: Annotated[int, Field(ge=1, le=100)] = 25
     offset: Offset = 0
 

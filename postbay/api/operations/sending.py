@@ -9,14 +9,16 @@ from pydantic import BeforeValidator, Field
 from postbay import clock
 from postbay.api.arguments import Arguments, ById, Line, Moment, Timeout, Viewed
 from postbay.api.operation import Call, operation
-from postbay.api.operations.emails import visible_email
 from postbay.api.operations.sent import REPLY_PERMISSION, reply_wait, visible_sent
-from postbay.errors import RequestError, invalid
+from postbay.errors import RequestError, invalid, not_found
 from postbay.outbound import waiting
 from postbay.outbound.drafts import MAX_RECIPIENTS, AddressText, AgentReply, Draft, OneLine, Tag, read_mailbox
 from postbay.outbound.gates import ANY_RECIPIENT
 from postbay.outbound.outbox import Posted, Request
+from postbay.storage import conversations, messages
 from postbay.storage.messages import Message
+from postbay.storage.scope import Scope
+from postbay.storage.transaction import Transaction
 from postbay.views import sent as views
 from postbay.views.emails import Fields
 from postbay.views.sent import SendResult
@@ -92,9 +94,20 @@ async def emails_send(call: Call, arguments: SendEmail) -> SendResult:
 @operation("POST", "/emails/{id}/reply", "emails.reply", "write", status=202, everyday=True)
 async def emails_reply(call: Call, arguments: ReplyToEmail) -> SendResult:
     """Answer a received email in its thread. Sender, recipient and subject are filled in for you."""
-    parent = await call.db.read(visible_email, call.scope, arguments.id)
+    parent = await call.db.read(_email_to_answer, call.scope, arguments.id)
     draft = arguments.draft(reply_all=arguments.reply_all)
     return await _send(call, arguments, draft, parent, arguments.if_latest_message_id)
+
+
+async def _email_to_answer(tx: Transaction, scope: Scope, email_id: str) -> Message:
+    message = await messages.by_id(tx, scope, email_id)
+    if message and message.direction == "inbound":
+        return message
+    if await conversations.by_id(tx, scope, email_id):
+        found = "a sent email" if message else "a conversation"
+        fix = "Give that of a received email: conversations_get lists them, with the role `user`."
+        raise RequestError(404, "not_found", f"This is the id of {found}. {fix}")
+    raise not_found("email")
 
 
 async def _send(

@@ -22,7 +22,7 @@ _MAX_HELD = 10
 
 class WaitForEmail(EmailViewed, SearchFilters):
     since: Line | None = None
-    """The cursor from inboxes_create or the last wait, or `start`: only mail approved after it."""
+    """The cursor from inboxes_create or the last wait, `start` or `now`: only mail approved after it."""
     timeout: Timeout = USUAL_TIMEOUT
     """Seconds to wait."""
 
@@ -84,7 +84,7 @@ async def emails_wait(call: Call, arguments: WaitForEmail) -> AwaitedEmail:
         watch = _Watch(call, wanted, start)
         message = await watch.newest_since(recently)
     else:
-        start = read_since(arguments.since)
+        start = await call.db.read(last_number) if arguments.since == "now" else read_since(arguments.since)
         watch = _Watch(call, wanted, start)
     if message is None:
         hears_all_mail = wanted.recipient is None and wanted.scope.topic == wanted.scope.workspace_id
