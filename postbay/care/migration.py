@@ -87,7 +87,7 @@ async def _differing(
 
 async def _copy_files(data_dir: Path, source: Store, target: Store, progress: Progress) -> None:
     """Each is read back and checked against its hash."""
-    bucket, wanted = target.files, upkeep.blob_files(data_dir / DATABASE)
+    bucket, wanted = target.files, await asyncio.to_thread(upkeep.blob_files, data_dir / DATABASE)
     assert isinstance(bucket, S3BlobFiles)
     left, done = iter(wanted.items()), count(1)
 

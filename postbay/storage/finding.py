@@ -79,7 +79,7 @@ def text_matches(index: TextIndex, scope: Scope, terms: Sequence[Term], *, score
 
 def without_text(index: TextIndex, scope: Scope, term: Term) -> Sql:
     found = text_matches(index, scope, [replace(term, excluded=False)])
-    return Sql(f"m.key NOT IN ({found.text})", found.parameters)
+    return Sql(index.lacking("m.key", found.text), found.parameters)
 
 
 async def count_up_to(tx: Transaction, rows: Sql, most: int) -> int:
@@ -153,7 +153,7 @@ class Finder:
         wanted = self._wanted
         if any(not term.excluded for term in wanted.terms):
             found = text_matches(self._index, wanted.scope, wanted.terms)
-            self._add_subquery(found)
+            self._add_subquery(found, in_key_order=self._index.gives_keys_in_order)
         else:
             self._checks += [without_text(self._index, wanted.scope, term) for term in wanted.terms]
         for column in "message_id", "thread_id", "sender":
@@ -174,9 +174,9 @@ class Finder:
             self._add_column("inbox_id", inboxes, wanted.domain_id, in_key_order=False)
         self._add_column("workspace_id", "= ?", wanted.scope.workspace_id)
 
-    def _add_subquery(self, keys: Sql) -> None:
+    def _add_subquery(self, keys: Sql, *, in_key_order: bool = True) -> None:
         check = f"EXISTS (SELECT 1 FROM ({keys.text}) AS found WHERE found.key = m.key)"
-        self._leads.append(_Lead(keys, Sql(check, keys.parameters)))
+        self._leads.append(_Lead(keys, Sql(check, keys.parameters), in_key_order))
 
     def _add_column(self, column: str, test: str, *values: object, in_key_order: bool = True) -> None:
         keys = Sql(f"SELECT key FROM messages WHERE {column} {test}", values)
@@ -217,9 +217,8 @@ class Finder:
             if (count := await count_up_to(self._tx, lead.keys, fewest)) < fewest:
                 fewest, best = count, lead
         if best and not best.in_key_order:  # fetched whole and then sorted, so the planner cannot stray
-            self._leads.append(
-                best := replace(best, keys=Sql(f"{best.keys.text} LIMIT {FEW}", best.keys.parameters))
-            )
+            self._leads = [lead for lead in self._leads if lead is not best]
+            best = replace(best, keys=Sql(f"{best.keys.text} LIMIT {FEW}", best.keys.parameters))
         if best or order.column != "key":
             return best
         return next(lead for lead in candidates if lead.in_key_order)

@@ -140,6 +140,7 @@ def test_a_sweep_takes_only_old_files_of_this_store_that_no_row_names(data_dir):
     assert set(blob_files(data_dir)) == {used, young, older_than_store}
 
 
+@pytest.mark.sqlite_only
 def test_the_index_is_made_again_before_merges_pile_up_too_many_levels(data_dir, monkeypatch):
     monkeypatch.setattr("postbay.storage.sqlite.text_index._MAX_LEVELS", 0)
     sql(data_dir, "UPDATE progress SET unmerged_removals = 1", file="search.db")

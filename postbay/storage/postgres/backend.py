@@ -82,8 +82,7 @@ class PostgresBackend:
         self._link = link
         # Whether a word or sender is rare decides the plan, so each read is planned for its own values.
         self._readers = _Pool(link, readers, _READ_SECONDS, plan_cache_mode="force_custom_plan")
-        # A cached plan made while a table was empty would scan it for ever after.
-        self._writer = _Pool(link, 1, _WRITE_SECONDS, enable_seqscan="off")
+        self._writer = _Pool(link, 1, _WRITE_SECONDS)
         turn = f"SELECT pg_advisory_xact_lock(hashtext('postbay {lock} ' || current_schema()))"
         self._begin_writing = f"BEGIN ISOLATION LEVEL READ COMMITTED; {_DURABLE}; {turn}"
 

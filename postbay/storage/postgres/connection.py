@@ -15,6 +15,10 @@ _CONNECT_SECONDS = 5
 _SESSION = {
     "application_name": "postbay",
     "jit": "off",
+    # Every statement has its index. A plan cached while a table was empty would scan it for ever after,
+    # and under a LIMIT the planner hopes to come upon a rare word early.
+    "enable_seqscan": "off",
+    "work_mem": "16MB",
     # A node that freezes or is cut off in a transaction must not keep the others from writing.
     "idle_in_transaction_session_timeout": "10s",
 }

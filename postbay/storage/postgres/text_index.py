@@ -19,6 +19,8 @@ _SPACED = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in ra
 
 
 class PostgresTextIndex:
+    gives_keys_in_order = False
+
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
 
@@ -54,6 +56,10 @@ class PostgresTextIndex:
     def held_keys(self) -> str:
         return "SELECT key FROM words"
 
+    def lacking(self, key: str, matches: str) -> str:
+        # NOT IN takes quadratic time once the matches outgrow work_mem.
+        return f"NOT EXISTS (SELECT 1 FROM ({matches}) AS unwanted WHERE unwanted.key = {key})"
+
     def matches(self, terms: Sequence[Term], scopes: Sequence[str], *, scored: bool = False) -> Sql:
         wanted = [term for term in terms if not term.excluded]
         all_words = " & ".join(lexeme for term in wanted for lexeme in _lexemes(term))
@@ -62,11 +68,18 @@ class PostgresTextIndex:
         tests, phrases = ["lexemes @@ CAST(CAST(? AS text) AS tsquery)"], []
         for term in terms:
             anywhere = " OR ".join(f"strpos({field}, ?) > 0" for field in _fields(term))
-            tests.append(f"{'NOT ' if term.excluded else ''}({anywhere})")
+            if term.excluded:
+                tests.append(f"NOT ({anywhere})")
+            else:
+                tests.append(f"(is_listed OR {anywhere})" if _lexeme_decides(term) else f"({anywhere})")
             phrases += [_phrase(term)] * len(_fields(term))
         score = _score(wanted) if scored else Sql("")
         select = f"SELECT key{score.text} FROM words WHERE {' AND '.join(tests)}"
         return Sql(select, [*score.parameters, query, *phrases])
+
+
+def _lexeme_decides(term: Term) -> bool:
+    return term.field is None and len(term.words) == 1 and len(term.words[0]) < _LEXEME_CHARS
 
 
 def _fields(term: Term) -> list[str]:
@@ -114,7 +127,12 @@ async def _create(tx: Transaction) -> None:
     if await tx.value("SELECT to_regclass('words_progress')"):
         return
     fields = ", ".join(f"{field} TEXT NOT NULL" for field in FIELD_WEIGHTS)
-    await tx.define(f"CREATE TABLE words (key INTEGER PRIMARY KEY, lexemes tsvector NOT NULL, {fields})")
+    is_listed = (
+        f"is_listed boolean GENERATED ALWAYS AS (NOT lexemes @@ CAST('{_ANY_WORD}' AS tsquery)) STORED"
+    )
+    await tx.define(
+        f"CREATE TABLE words (key INTEGER PRIMARY KEY, {is_listed}, lexemes tsvector NOT NULL, {fields})"
+    )
     await tx.define("CREATE INDEX words_by_lexeme ON words USING gin (lexemes)")
     await tx.define("CREATE TABLE words_progress (position INTEGER NOT NULL)")
     tx.insert("words_progress", position=0)

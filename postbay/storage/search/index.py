@@ -63,6 +63,8 @@ class Document(NamedTuple):
 class TextIndex(Protocol):
     """Documents by message key. It holds every message whose `seq` is at most its position."""
 
+    gives_keys_in_order: bool
+
     async def position(self, tx: Transaction) -> int: ...
 
     async def add(self, documents: Mapping[int, Document], start: int, end: int) -> None:
@@ -81,6 +83,9 @@ class TextIndex(Protocol):
 
     def held_keys(self) -> str:
         """A SELECT of `key` for every document."""
+
+    def lacking(self, key: str, matches: str) -> str:
+        """The condition that a key is not among those of a SELECT from `matches`."""
 
     def matches(self, terms: Sequence[Term], scopes: Sequence[str], *, scored: bool = False) -> Sql:
         """A SELECT of `key` (and `score`) for documents in any of `scopes`. Not all terms are excluded."""

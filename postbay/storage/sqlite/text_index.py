@@ -15,6 +15,8 @@ _MAX_LEVELS = 1900
 
 
 class SqliteTextIndex:
+    gives_keys_in_order = True
+
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
 
@@ -55,6 +57,9 @@ class SqliteTextIndex:
 
     def held_keys(self) -> str:
         return "SELECT key FROM indexed"
+
+    def lacking(self, key: str, matches: str) -> str:
+        return f"{key} NOT IN ({matches})"
 
     def matches(self, terms: Sequence[Term], scopes: Sequence[str], *, scored: bool = False) -> Sql:
         wanted = " AND ".join(_phrase(term) for term in terms if not term.excluded)
