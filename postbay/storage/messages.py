@@ -92,12 +92,13 @@ class Message:
 
 _DETAILS = ("summary", "envelope", "auth", "unlinked_references")
 _COLUMNS = tuple(field.name for field in fields(Message) if field.name not in _DETAILS)
+_SELECT = f"SELECT {', '.join(_COLUMNS)}, details FROM messages"
 _columns_of, _details_of = attrgetter(*_COLUMNS), attrgetter(*_DETAILS)
 
 
-def from_row(row: Row) -> Message:
-    values = {name: row[name] for name in _COLUMNS}
-    return Message(**values, **dict(zip(_DETAILS, from_json(row["details"]), strict=True)))
+def _from_row(row: Row) -> Message:
+    *columns, details = row
+    return Message(**dict(zip(_COLUMNS + _DETAILS, columns + from_json(details), strict=True)))
 
 
 def _to_row(message: Message) -> dict[str, object]:
@@ -107,7 +108,7 @@ def _to_row(message: Message) -> dict[str, object]:
 
 
 async def select(tx: Transaction, condition: str, *parameters: object) -> list[Message]:
-    return [from_row(row) for row in await tx.rows(f"SELECT * FROM messages WHERE {condition}", *parameters)]
+    return [_from_row(row) for row in await tx.rows(f"{_SELECT} WHERE {condition}", *parameters)]
 
 
 async def by_key(tx: Transaction, key: int) -> Message | None:

@@ -1,7 +1,7 @@
 """What SQL is run through. Statements are written once, with `?` for parameters, for every database."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any, Protocol
 
@@ -12,6 +12,7 @@ _ROWS_PER_INSERT = 64
 
 class Row(Protocol):
     def __getitem__(self, column: int | str, /) -> Any: ...
+    def __iter__(self) -> Iterator[Any]: ...
     def keys(self) -> Iterable[str]: ...
 
 
