@@ -30,13 +30,13 @@ async def verdict(db: Database, email: Sent, timeout: float) -> Sent | None:
 async def answer(db: Database, email: Sent, timeout: float) -> Answers:
     """Mail that came before a scheduled email left, or after one that never did, is no answer to it."""
     answers = Answers()
-    left_at = max(email.message.key, email.details.scheduled_at or 0)
+    due = email.details.scheduled_at or 0
 
     async def look() -> Message | None:
         now = await db.read(sent.by_key, email.message.key)
         if now is None or now.status in ("scheduled", *sent.NEVER_SENT):
             return None
-        later = await db.read(correspondence.received_after, email.message, left_at)
+        later = await db.read(correspondence.received_after, email.message, due)
         answers.skipped = [one.id for one in later if one.summary["automated"] not in _BY_A_PERSON]
         return next((one for one in later if one.summary["automated"] in _BY_A_PERSON), None)
 

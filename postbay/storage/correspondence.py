@@ -60,11 +60,12 @@ async def latest_in_thread(tx: Transaction, thread_id: str | None) -> list[Messa
     ]
 
 
-async def received_after(tx: Transaction, sent: Message, moment: int) -> list[Message]:
+async def received_after(tx: Transaction, sent: Message, not_before: int) -> list[Message]:
     """In its conversation, oldest first, without copies of what its own address sent."""
+    # A direct answer has the lower key when the clock of the node that took it is behind.
     condition = """thread_id = (SELECT thread_id FROM messages WHERE key = ?) AND key > ?
-        AND direction = 'inbound' AND deleted_at IS NULL ORDER BY key"""
-    found = await messages.select(tx, condition, sent.key, moment)
+        AND (key > ? OR parent_id = ?) AND direction = 'inbound' AND deleted_at IS NULL ORDER BY key"""
+    found = await messages.select(tx, condition, sent.key, not_before, sent.key, sent.id)
     return [message for message in found if message.sender != sent.sender or not message.sender_verified]
 
 
