@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from postbay.storage import deletion, messages, purging, references, threads
+from postbay.storage import deletion, messages, purging, references, sent, threads
 from postbay.storage.messages import Message, Summary
 from postbay.storage.threads import Threader
 from postbay.storage.transaction import Transaction, marks
@@ -72,7 +72,7 @@ async def _save(tx: Transaction, old: Message, new: Message) -> None:
 
 
 async def _lacks_links(tx: Transaction, message: Message, named: Sequence[str]) -> bool:
-    if not named:
+    if not named or sent.was_delivered_here(message):  # such a copy may be kept apart on purpose
         return False
     sql = f"""SELECT count(*) FROM thread_links JOIN threads ON threads.id = thread_links.thread_id
         WHERE thread_links.inbox_id = ? AND message_id IN ({marks(named)})
