@@ -152,6 +152,17 @@ def test_sends_are_made_once_and_capped_across_nodes(pair, relay):
     assert len(relay.taken) == len({one.raw for one in relay.taken}) == 20
 
 
+def test_an_answer_is_seen_though_the_node_that_took_it_dates_it_before_the_question(pair):
+    ahead, behind = pair.nodes
+    pair.query("UPDATE sent SET recipient_count = 0")  # frees the caps
+    sent = post(
+        ahead, "/sent-emails", to=["far@partner.example"], subject="Well?", body_text="Well?", wait=True
+    )
+    asked = ahead.get(f"/sent-emails/{sent['id']}")
+    answer = behind.send(mail(in_reply_to=f"<{asked['message_id']}>"), to=asked["from"]["address"])
+    assert ahead.get(f"/sent-emails/{sent['id']}/reply")["reply"]["id"] == answer
+
+
 def test_a_slow_webhook_is_called_once_whichever_clock_holds_the_job(pair):
     with receiving() as receiver:
         receiver.answer = lambda job: time.sleep(1) or 200
