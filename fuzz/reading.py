@@ -32,7 +32,22 @@ WORDS = [
         "!important",
         "1e9",
     ),
-    *("&#1;", "&#2;", "&#3;", "&#0;", "&#x110000;", "&#xd800;", "&nbsp;", "\x010\x02", "\u200c", "²", "٣"),
+    *(
+        "<pre>",
+        "&#13;",
+        "\x9b",
+        "&#1;",
+        "&#2;",
+        "&#3;",
+        "&#0;",
+        "&#x110000;",
+        "&#xd800;",
+        "&nbsp;",
+        "\x010\x02",
+        "\u200c",
+        "²",
+        "٣",
+    ),
     *("https://", "mailto:", "\n> ", " wrote:\n", "\nFrom: ", "Am 1.7.2025 schrieb ", "Forwarded message"),
 ]
 _CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f]")
@@ -50,7 +65,8 @@ def check(data: bytes) -> None:
         own = without_history(text, subject)
         assert bool(own.strip()) == bool(text.strip())
         remaining = iter(text.split())
-        assert all(word in remaining for word in own.split()), "only the sender's words, in their order"
+        for kept in own.split():  # the sender's words in their order; dashes may glue history to the last
+            assert any(word.startswith(kept) for word in remaining), kept
     assert without_history(text, "Fwd: a") == text
     assert bool(reply_text(text, None)) == bool(text.strip())
 

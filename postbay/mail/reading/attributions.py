@@ -101,7 +101,7 @@ def attribution_ending_at(lines: list[str], last: int) -> Attribution | None:
     joined, first = line, last
     while len(joined) <= MAX_LINE_CHARS:
         if found := _dated(joined, first):
-            return found
+            return found._replace(own_text=_as_written(found.own_text, lines[first : last + 1]))
         first -= 1
         if first < 0 or last - first >= _MAX_WRAPPED_LINES or not _was_wrapped(lines[first], joined):
             break
@@ -111,6 +111,14 @@ def attribution_ending_at(lines: list[str], last: int) -> Attribution | None:
 
 def _clean(line: str) -> str:
     return " ".join(_NOISE.sub("", line[: MAX_LINE_CHARS + 1]).split())
+
+
+def _as_written(own_text: str, lines: list[str]) -> str:
+    """What stands before the attribution's "On", with the links that `_clean` took out."""
+    if not own_text:
+        return ""
+    pieces = " ".join(lines).split("On")
+    return "On".join(pieces[: own_text.count("On") + 1]).rstrip().rstrip("- ")
 
 
 def _was_wrapped(line: str, rest: str) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
+from urllib.parse import quote
 
 from postbay.mail.reading import markup, styles
 from postbay.mail.reading.attributions import attribution_ending_at
@@ -129,7 +130,7 @@ class _Layout:
             elif not self._lines and self._preheader_open:
                 self._add_to_preheader(text)
         elif self.state & styles.PREFORMATTED:
-            *whole, rest = text.split("\n")
+            *whole, rest = without_controls(text).split("\n")  # an entity can stand for one
             for each in whole:
                 self.line.append(each)
                 self._break()
@@ -263,7 +264,9 @@ class _Layout:
             self.line.append(f" {alt} ")
 
     def _link(self, href: str) -> None:
-        url = href.strip().replace("\n", "").replace("\t", "")
+        url = href.strip()
+        if not url.isprintable():  # as a browser would
+            url = "".join(char if char.isprintable() else quote(char) for char in url if char not in "\t\n\r")
         if self.state & styles.INVISIBLE or not url[:8].lower().startswith(_LINK_SCHEMES):
             return
         label = self.line[-1].strip() if self.line else ""
