@@ -85,7 +85,8 @@ async def open_store(
 async def _open_local(stack: AsyncExitStack, data_dir: Path, prepare: Work[None] | None) -> _Parts:
     (data_dir / "blobs").mkdir(0o700, exist_ok=True)
     index_file = data_dir / "search.db"
-    index = SqliteTextIndex(await stack.enter_async_context(open_sqlite(index_file)))
+    # Each size of batch is a statement of its own, which a cache would keep with all of its text.
+    index = SqliteTextIndex(await stack.enter_async_context(open_sqlite(index_file, cached_statements=0)))
     opening = open_sqlite(data_dir / DATABASE, readers=_READERS, attach=index_file)
     backend = await stack.enter_async_context(opening)
     await backend.write(prepare or migrations.migrate)

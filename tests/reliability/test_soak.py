@@ -31,8 +31,8 @@ def test_memory_descriptors_and_logs_stay_flat_under_mixed_load(tmp_path, dns):
         assert load.check_deliveries(server, relay) == 0
     verify(server.config)
     assert not complaints(server)
-    # Until then the two page caches, of 24 MB each, are still filling.
-    allowance = 5 if SECONDS >= 1200 else 48
+    # With less mail, the two page caches of 24 MB are still filling in the second half.
+    allowance = 5 if load.counts["acknowledged"] >= 12_000 else 48
     assert resident[3] <= resident[2] + allowance
     assert open_files[3] <= open_files[1] + 5
     assert max(logs) <= 50

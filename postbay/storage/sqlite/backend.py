@@ -4,7 +4,7 @@ import asyncio
 import fcntl
 import sqlite3
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import IO, TypeVar, cast
 
@@ -30,6 +30,7 @@ _WRITER_SETTINGS = """
     PRAGMA journal_size_limit = 50000000;
 """
 _READER_SETTINGS = "PRAGMA query_only = ON; PRAGMA temp_store = MEMORY;"
+_KEPT_PARAMETER_BYTES = 32 * 1024
 
 
 class SqliteTransaction(Transaction):
@@ -51,7 +52,13 @@ class SqliteTransaction(Transaction):
         return self._run(sql, parameters)[0]
 
     async def _execute(self, sql: str, parameters: Sequence[object]) -> int:
-        return self._run(sql, parameters)[1]
+        count = self._run(sql, parameters)[1]
+        if sum([len(value) for value in parameters if type(value) is bytes]) > _KEPT_PARAMETER_BYTES:
+            # A cached statement keeps a copy of its parameters, and each size of batch is a statement.
+            # Python cannot clear them, but this binds NULLs and fails at the last, before anything runs.
+            with suppress(sqlite3.ProgrammingError):
+                self._connection.execute(sql, [*[None] * (len(parameters) - 1), object()])
+        return count
 
     async def define(self, statement: str) -> None:
         self._run(statement, ())
@@ -124,13 +131,15 @@ class SqliteBackend:
 
 @asynccontextmanager
 async def open_sqlite(
-    file: Path, *, readers: int = 0, attach: Path | None = None
+    file: Path, *, readers: int = 0, attach: Path | None = None, cached_statements: int = 400
 ) -> AsyncIterator[SqliteBackend]:
     """`attach` is a second file that readers can query in the same statement."""
     async with AsyncExitStack() as stack:
 
         async def connect(settings: str) -> aiosqlite.Connection:
-            opening = aiosqlite.connect(file, isolation_level=None, cached_statements=400, timeout=30)
+            opening = aiosqlite.connect(
+                file, isolation_level=None, cached_statements=cached_statements, timeout=30
+            )
             connection = await stack.enter_async_context(opening)
             connection.row_factory = sqlite3.Row
             await connection.executescript(settings)
