@@ -13,7 +13,7 @@ from postbay.cli.options import config_option
 @click.option(
     "--capture",
     is_flag=True,
-    help="For testing an application: accept any recipient and any AUTH, trust every client, send nothing out.",
+    help="For testing an application: accept any recipient, AUTH and client, and send nothing out.",
 )
 def serve(config_file: Path | None, capture: bool) -> None:
     """Run the server: SMTP, HTTP and workers."""
