@@ -1,6 +1,7 @@
 """The server as a process: its signals, its limits and its log."""
 
 import asyncio
+import ctypes
 import gc
 import os
 import resource
@@ -16,6 +17,7 @@ from postbay.logs import configure_logging
 from postbay.server import run_server
 
 _OPEN_FILES = 65536
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 def serve_until_stopped(settings: Settings, *, capture: bool) -> None:
@@ -24,9 +26,18 @@ def serve_until_stopped(settings: Settings, *, capture: bool) -> None:
     _raise_limit_on_open_files()
     # The database's threads need the interpreter only briefly, but often.
     sys.setswitchinterval(0.001)
-    # Once glibc has freed a block this large, it reuses memory for DATA instead of mapping it anew.
-    bytes(8_000_000)
+    _tune_allocator()
     uvloop.run(_serve(settings, capture))
+
+
+def _tune_allocator() -> None:
+    """Reuse memory for DATA instead of mapping it anew, but give a long text's blocks straight back.
+
+    Left alone, glibc raises both thresholds with the largest block yet, and each thread keeps up to 64 MB.
+    """
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 4_000_000)
+        mallopt(_M_TRIM_THRESHOLD, 16_000_000)
 
 
 def _raise_limit_on_open_files() -> None:
