@@ -1,4 +1,5 @@
 import itertools
+import signal
 from contextlib import ExitStack
 
 import pytest
@@ -17,6 +18,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # A shell's background job ignores SIGINT, and so would the commands that the tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "sqlite_only: about SQLite's files; --storage=shared leaves it out")
 
 
