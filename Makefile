@@ -16,7 +16,7 @@ check: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: install
+test: $(VENV)/.testing
 	$(BIN)/pytest -q -n auto
 
 test-all: install
@@ -35,6 +35,8 @@ lock:
 		-o requirements.txt
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml \
 		--all-extras --group dev -c requirements.txt -o requirements-dev.txt
+	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml \
+		--all-extras --group test -c requirements-dev.txt -o requirements-test.txt
 
 $(VENV)/.runtime: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Postbay needs Python 3.11 or newer: make PYTHON=python3.11")'
@@ -43,6 +45,10 @@ $(VENV)/.runtime: requirements.txt pyproject.toml
 	$(BIN)/python -m compileall -q postbay
 	@touch $@
 
-$(VENV)/.development: $(VENV)/.runtime requirements-dev.txt
+$(VENV)/.testing: $(VENV)/.runtime requirements-test.txt
+	$(BIN)/pip install -q -r requirements-test.txt
+	@touch $@
+
+$(VENV)/.development: $(VENV)/.testing requirements-dev.txt
 	$(BIN)/pip install -q -r requirements-dev.txt
 	@touch $@

@@ -23,6 +23,12 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "sqlite_only: about SQLite's files; --storage=shared leaves it out")
 
 
+def pytest_ignore_collect(collection_path, config):
+    """`make test` does not install Schemathesis."""
+    is_default_run = config.getoption("markexpr") == "not external"
+    return True if is_default_run and collection_path.name == "test_schemathesis.py" else None
+
+
 def pytest_collection_modifyitems(config, items):
     def is_left_out(item):
         return item.path.parent.name in ONE_RUN_IS_ENOUGH or item.get_closest_marker("sqlite_only")
