@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from tests.support.server import eventually
 
+_DETACH_SECONDS = 10
 _LINE = re.compile(r"(\d+) +(?:<\.\.\. \w+ resumed>|(?=\w+\())(.*?)( <unfinished \.\.\.>)?")
 _CALL = re.compile(r"(\w+)\((?:\d+<([^>]*)>)?(.*)\) += (-?\d+).*")
 
@@ -32,6 +33,10 @@ def attached(server, *options):
             yield trace
         finally:
             strace.terminate()
+            try:
+                strace.wait(_DETACH_SECONDS)
+            except subprocess.TimeoutExpired:  # it can wait for ever on a process that died as it detached
+                strace.kill()
 
 
 def _is_traced(pid):
