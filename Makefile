@@ -17,11 +17,11 @@ check: install
 	$(BIN)/lint-imports
 
 test: $(VENV)/.testing
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist loadfile
 
 test-all: install
-	$(BIN)/pytest -q -n auto -m ""
-	$(BIN)/pytest -q -n auto --storage=shared
+	$(BIN)/pytest -q -n auto --dist loadfile -m ""
+	$(BIN)/pytest -q -n auto --dist loadfile --storage=shared
 
 bench: install
 	$(BIN)/python -m bench $(ARGS)

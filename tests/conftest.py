@@ -76,8 +76,8 @@ def server(start_server):
     return start_server()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def shared_server(tmp_path_factory):
-    """Quicker, for tests that look only at the mail that they sent themselves. Its DNS is empty."""
+    """One for a file's tests, which look only at the mail that they sent. Its DNS is empty."""
     with DnsServer() as dns, running(tmp_path_factory.mktemp("shared") / "data", dns) as server:
         yield server

@@ -5,7 +5,7 @@ from tests.agents.support import QUICK, receiving
 from tests.support.server import running
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def quick(tmp_path_factory):
     """Shared. It retries at once, and its webhooks may reach loopback."""
     settings = QUICK | {"max_response_size": "200KB"}

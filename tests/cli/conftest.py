@@ -56,12 +56,12 @@ class Command:
         return shown.decode().replace("\r\n", "\n")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def data_dir(tmp_path_factory):
     return tmp_path_factory.mktemp("cli") / "data"
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def captured(data_dir):
     with start(data_dir=data_dir) as postbay:
         yield postbay

@@ -7,13 +7,13 @@ from tests.outbound.support import Remote, new_inbox
 from tests.support.server import running
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def relay():
     with Remote() as remote:
         yield remote
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def sender(tmp_path_factory, relay):
     """One server behind the relay; each test keeps to its own addresses. SPF verifies known.example."""
     outbound = {
