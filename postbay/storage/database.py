@@ -15,6 +15,9 @@ P = ParamSpec("P")
 Work = Callable[[Transaction], Awaitable[T]]
 BatchWork = Callable[[Transaction, list[Item]], Awaitable[Sequence[T]]]
 
+_MAX_WAITS = 10
+_TURNS_FROM_SOCKET_TO_WRITE = 3  # of the event loop
+
 
 class Backend(Protocol):
     """Runs work in one transaction. Raises StorageUnavailable when the database itself fails."""
@@ -79,9 +82,19 @@ class Database:
 
     async def _write_queued(self) -> None:
         while self._queue:
+            await self._let_others_join()
             queue, self._queue = self._queue, {}
             await self._commit(queue)
         self._writer = None
+
+    async def _let_others_join(self) -> None:
+        """While the loop is busy making more writes, a commit would only fight it for the interpreter."""
+        for _ in range(_MAX_WAITS):
+            queued = sum(map(len, self._queue.values()))
+            for _ in range(_TURNS_FROM_SOCKET_TO_WRITE):
+                await asyncio.sleep(0)
+            if sum(map(len, self._queue.values())) == queued:
+                return
 
     async def _commit(self, queue: _Queue) -> None:
         failure = None
