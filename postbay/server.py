@@ -3,9 +3,8 @@
 import asyncio
 import fcntl
 import logging
-import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from ipaddress import ip_network
@@ -34,6 +33,7 @@ from postbay.metrics import Metrics
 from postbay.outbound.outbox import Outbox
 from postbay.ports import bind, explain_bind_failure
 from postbay.smtpd.listener import SmtpListener
+from postbay.storage.blobs import locked_directory
 from postbay.storage.store import Store, open_store
 from postbay.tls import SELF_SIGNED_FILE
 from postbay.views.attachments import AttachmentReader
@@ -134,10 +134,9 @@ def _naming_the_fix(setting: str) -> Iterator[None]:
 @contextmanager
 def _sole_server(store: Store) -> Iterator[None]:
     """A second server would neither wake this one's waiters nor see its changes to inboxes and keys."""
-    descriptor = os.open(store.spool_dir, os.O_RDONLY)
-    try:
+    with ExitStack() as stack:
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            stack.enter_context(locked_directory(store.spool_dir, fcntl.LOCK_EX | fcntl.LOCK_NB))
         except BlockingIOError:
             raise StartupError(
                 f"Another Postbay is serving {store.spool_dir.parent}. Change data_dir."
@@ -145,8 +144,6 @@ def _sole_server(store: Store) -> Iterator[None]:
         for leftover in store.spool_dir.iterdir():  # never acknowledged, so its sender will try again
             leftover.unlink()
         yield
-    finally:
-        os.close(descriptor)
 
 
 @asynccontextmanager
