@@ -94,6 +94,7 @@ async def run_server(settings: Settings, *, capture: bool = False) -> AsyncItera
         await stack.enter_async_context(_in_background(store.indexer.run))
         stack.push_async_callback(intake.close)
         for run in (
+            store.files.watch,
             recheck_worker(store, judge).run,
             outbox.run,
             agents.run,

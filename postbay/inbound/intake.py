@@ -42,6 +42,7 @@ class Intake:
         envelope.routes[address] = route
 
     async def check_room(self, route: Route) -> None:
+        self._store.files.require_up()
         if self._store.is_low_on_space():
             raise Refused("disk_full", "free disk space is below storage.min_free_space")
         if route.has_quota:

@@ -72,6 +72,12 @@ class BlobFiles(Protocol):
     async def check(self) -> None:
         """Raises StorageUnavailable or OSError if a file cannot be written."""
 
+    async def watch(self) -> None:
+        """Runs for as long as a server does, and notices outages."""
+
+    def require_up(self) -> None:
+        """Raises StorageUnavailable during an outage that `watch` has noticed. Makes no request."""
+
 
 @contextmanager
 def locked_directory(directory: Path, how: int) -> Iterator[None]:
@@ -131,6 +137,12 @@ class LocalBlobFiles:
 
     async def check(self) -> None:
         await asyncio.to_thread(write_trial_file, self._root)
+
+    async def watch(self) -> None:
+        await asyncio.Event().wait()
+
+    def require_up(self) -> None:
+        """A failing disk fails each write at once."""
 
 
 def write_trial_file(folder: Path) -> None:

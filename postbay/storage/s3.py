@@ -1,6 +1,7 @@
 """Large blobs in an S3-compatible store."""
 
 import asyncio
+import logging
 import os
 import re
 import tempfile
@@ -15,14 +16,18 @@ from obstore.store import S3Store
 
 from postbay import clock
 from postbay.config.storage import StorageSettings
-from postbay.errors import StartupError, StorageUnavailable
+from postbay.errors import StartupError, StillUnavailable, StorageUnavailable
 from postbay.storage.blobs import StoredFile
 from postbay.storage.spool import Spool
 
 if TYPE_CHECKING:
     from obstore.store import S3Config
 
+log = logging.getLogger(__name__)
+
 _UPLOADS_AT_ONCE = 4
+_PROBE_SECONDS = 1
+_ANSWER_SECONDS = 3
 _TRIAL = "trial"
 _LOCATION = re.compile(r"\w\w/\w{64}\.\w+")
 
@@ -34,7 +39,7 @@ def _outages(but: type[OSError] | tuple[()] = ()) -> Iterator[None]:
     except but:
         raise
     except (BaseError, OSError) as error:
-        cause = str(error).partition("\n")[0]
+        cause = str(error).partition("\n")[0] or "it does not answer"
         raise StorageUnavailable(f"S3: {cause}") from error
 
 
@@ -69,23 +74,70 @@ class S3BlobFiles:
         )
         self._spool_dir = spool_dir
         self._uploads = asyncio.Semaphore(_UPLOADS_AT_ONCE)
-        self._failures = 0
+        self._writes: set[asyncio.Timeout] = set()
+        self._takes_writes = False  # as far as the last one showed
+        self._outage: str | None = None
+
+    def require_up(self) -> None:
+        if self._outage:
+            raise StillUnavailable(self._outage)
+
+    async def watch(self) -> None:
+        while True:
+            outage = await self._probe()
+            if outage and not self._outage:
+                log.error("S3 is away, so mail is put off until it is back. %s", outage)
+                for write in self._writes:
+                    write.reschedule(0)
+            elif self._outage and not outage:
+                log.info("S3 is back")
+            self._outage = outage
+            await asyncio.sleep(_PROBE_SECONDS)
+
+    async def _probe(self) -> str | None:
+        """What is wrong. It writes only when in doubt: writes cost more, and a bucket may keep each one."""
+        try:
+            with _outages():
+                async with asyncio.timeout(_ANSWER_SECONDS):
+                    if not (self._takes_writes and await self._shows_trial()):
+                        await self._bucket.put_async(_TRIAL, b"trial")
+                        self._takes_writes = True
+        except StorageUnavailable as error:
+            self._takes_writes = False
+            return str(error)
+        return None
+
+    async def _shows_trial(self) -> bool:
+        try:
+            await self._bucket.head_async(_TRIAL)
+        except (BaseError, OSError):
+            return False
+        return True
+
+    @asynccontextmanager
+    async def _writing(self) -> AsyncIterator[None]:
+        """Cut short when S3 is found to be away, so that nobody waits on it."""
+        self.require_up()
+        try:
+            with _outages():
+                async with asyncio.timeout(None) as write:
+                    self._writes.add(write)
+                    try:
+                        yield
+                    finally:
+                        self._writes.remove(write)
+        except StorageUnavailable:
+            self._takes_writes = False
+            self.require_up()  # it knows the cause better
+            raise
 
     async def put(self, spool: Spool, location: str) -> None:
         assert spool.path
         await self.put_file(spool.path, location)
 
     async def put_file(self, file: Path, location: str) -> None:
-        failures = self._failures
-        async with self._uploads:
-            if self._failures != failures:  # or each in the queue would wait out its own time limit
-                raise StorageUnavailable("S3: it has just failed another upload")
-            try:
-                with _outages():
-                    await self._bucket.put_async(location, file, max_concurrency=2)
-            except StorageUnavailable:
-                self._failures += 1
-                raise
+        async with self._writing(), self._uploads:
+            await self._bucket.put_async(location, file, max_concurrency=2)
 
     @asynccontextmanager
     async def local_copy(self, location: str) -> AsyncIterator[Path]:
@@ -110,5 +162,5 @@ class S3BlobFiles:
                 yield [file for file in found if _LOCATION.fullmatch(file.location)]
 
     async def check(self) -> None:
-        with _outages():
+        async with self._writing():
             await self._bucket.put_async(_TRIAL, b"trial")

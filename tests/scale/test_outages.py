@@ -61,20 +61,26 @@ def test_without_postgresql_mail_is_put_off_until_it_is_back(cluster, postgres_a
 
 
 @pytest.mark.parametrize("away", [stopped, frozen])
-def test_without_s3_only_large_mail_is_put_off(cluster, postgres_and_s3, away):
+def test_without_s3_all_mail_is_put_off_until_it_is_back(cluster, postgres_and_s3, away):
     (node,) = cluster.start(0)
     raw = large_mail(seed=100)
     before = node.send(raw)
     with away(postgres_and_s3.s3):
         assert at_once(lambda seed: reply_code(node, large_mail(seed=seed)), range(10)) == [451] * 10
-        assert not is_ready(node)
-        small = node.send(mail())
-        assert node.ids() == [small, before]
+        eventually(lambda: "S3 is away" in node.log.read_text())
+        assert (reply_code(node, mail()), is_ready(node), node.ids()) == (451, False, [before])
     eventually(lambda: is_ready(node), timeout=90)
-    assert reply_code(node, large_mail()) == 250
+    assert [reply_code(node, make()) for make in (mail, large_mail)] == [250, 250]
     eventually(lambda: "no damage" in cluster.command("verify"))
     assert node.download(f"/emails/{before}/eml") == raw
-    calm_log(node)
+    assert "S3 is back" in calm_log(node)
+
+
+def test_a_node_that_gets_no_large_mail_notices_that_s3_is_silent(cluster, postgres_and_s3):
+    (node,) = cluster.start(0)
+    with frozen(postgres_and_s3.s3):
+        eventually(lambda: reply_code(node, mail()) == 451)
+    eventually(lambda: reply_code(node, mail()) == 250)
 
 
 def test_a_node_frozen_in_its_turn_to_write_does_not_stop_the_others(cluster):
