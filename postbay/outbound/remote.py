@@ -138,7 +138,8 @@ async def _session(smtp: SMTP, server: str) -> AsyncIterator[None]:
         ) from None
     else:
         with suppress(SMTPException, OSError):
-            await smtp.quit(timeout=_QUIT_SECONDS)
+            # Not `quit`: that lets go of a TLS socket which stays open until the other side answers.
+            await smtp.execute_command(b"QUIT", timeout=_QUIT_SECONDS)
     finally:
         if smtp.transport and isinstance(smtp.transport, asyncio.WriteTransport):
             smtp.transport.abort()  # a polite close waits for the other side
