@@ -90,7 +90,7 @@ def _ancestors(number: int) -> list[int]:
 
 def _headers(number: int, sender: str) -> str:
     thread = [*_ancestors(number), number]
-    subject = _words(random.Random(f"subject {thread[0]}"), 6).capitalize()
+    subject = made_up_words(random.Random(f"subject {thread[0]}"), 6).capitalize()
     references = [message_id(ancestor) for ancestor in thread[:-1]]
     headers = (
         f"From: Customer <{sender}>\nTo: Support <{RECIPIENT}>\nDate: {formatdate()}\n"
@@ -117,7 +117,7 @@ def _alternative(rng: random.Random, number: int) -> str:
         ' style="padding:12px 24px;font-family:Helvetica,Arial,sans-serif;font-size:15px">\n'
         f'<p style="margin:0;line-height:22px;color:#{rng.getrandbits(24):06x}">{paragraph}</p>\n'
         f'<a href="https://shop.example/c/{rng.randbytes(24).hex()}"\n'
-        f' style="color:#1a73e8;text-decoration:none">{_words(rng, 3)}</a></td></tr>\n'
+        f' style="color:#1a73e8;text-decoration:none">{made_up_words(rng, 3)}</a></td></tr>\n'
         for index, paragraph in enumerate(paragraphs)
     )
     html = f'<html><body><table width="600" role="presentation">\n{rows}</table></body></html>\n'
@@ -144,11 +144,11 @@ def _text_part(paragraphs: list[str]) -> str:
 
 
 def _paragraphs(rng: random.Random, number: int, count: int) -> list[str]:
-    prose = ["\n".join(_words(rng, 11) for _ in range(5)).capitalize() + "." for _ in range(count)]
+    prose = ["\n".join(made_up_words(rng, 11) for _ in range(5)).capitalize() + "." for _ in range(count)]
     return [f"About {rare_word(number)}:", *prose]
 
 
-def _words(rng: random.Random, count: int) -> str:
+def made_up_words(rng: random.Random, count: int) -> str:
     return " ".join(rng.choices(_zipf_words(), k=count))
 
 

@@ -10,7 +10,7 @@ from bench.messages import DOMAIN
 from bench.servers import Server, require_count, until
 from bench.smtp_load import Sent
 
-_MAIN = """\
+MAIN_CF = """\
 compatibility_level = 3.6
 myhostname = mx.{domain}
 mydestination =
@@ -36,7 +36,7 @@ virtual_gid_maps = static:{owner.pw_gid}
 smtpd_milters = {milters}
 """
 
-_MASTER = """\
+MASTER_CF = """\
 127.0.0.1:{port} inet n - n - - smtpd
 cleanup unix n - n - 0 cleanup
 qmgr unix n - n 300 1 qmgr
@@ -78,8 +78,8 @@ class Postfix(Server):
         shutil.chown(self.store, owner.pw_uid)
         milters = " ".join(f"unix:{self._socket(milter)}" for milter in self.milters)
         paths = {"folder": self.folder, "store": self.store, "certificate": self.certificate}
-        (config / "main.cf").write_text(_MAIN.format(domain=DOMAIN, owner=owner, milters=milters, **paths))
-        (config / "master.cf").write_text(_MASTER.format(port=self.smtp_port))
+        (config / "main.cf").write_text(MAIN_CF.format(domain=DOMAIN, owner=owner, milters=milters, **paths))
+        (config / "master.cf").write_text(MASTER_CF.format(port=self.smtp_port))
         for file in config.iterdir():
             os.utime(file, (0, 0))  # Postfix pauses until its configuration is a few seconds old.
         for milter in self.milters:

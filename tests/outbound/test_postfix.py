@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from bench.postfix import _MAIN, _MASTER
+from bench.postfix import MAIN_CF, MASTER_CF
 from postbay.tls import SELF_SIGNED_FILE
 from tests.outbound.support import Remote, free_port, send, settled
 from tests.support.server import DOMAIN, eventually
@@ -42,7 +42,7 @@ def behind_postfix(start_server):
         folder.chmod(0o755)
         config.mkdir()
         (folder / "queue").mkdir()
-        main = _MAIN.format(
+        main = MAIN_CF.format(
             domain="relay.example",
             folder=folder,
             store=folder,
@@ -52,7 +52,7 @@ def behind_postfix(start_server):
         )
         relaying = RELAYING.format(onward=far.port, back=server.smtp_address[1], domain=DOMAIN)
         (config / "main.cf").write_text(main + relaying)
-        (config / "master.cf").write_text(_MASTER.format(port=port) + SMTP_CLIENT)
+        (config / "master.cf").write_text(MASTER_CF.format(port=port) + SMTP_CLIENT)
         for file in config.iterdir():
             os.utime(file, (0, 0))  # Postfix pauses until its configuration is a few seconds old.
         subprocess.run(["postfix", "-c", config, "start"], check=True)
