@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import dkim
-from dkim.canonicalization import CanonicalizationPolicy, Relaxed, Simple
+from dkim.canonicalization import CanonicalizationPolicy, Relaxed
 from dkim.util import get_default_logger, parse_tag_value
 
 from postbay.auth.body import Body, single_spaced
@@ -75,26 +75,24 @@ def name_in(tags: Tags, tag: bytes) -> str | None:
     return ascii_domain(tags.get(tag, b"").decode(errors="replace"))
 
 
-class _RelaxedHeaders:
-    """dkimpy's relaxed form (RFC 6376 §3.4.2), at a third of the cost."""
-
-    @staticmethod
-    def canonicalize_headers(fields: Sequence[Field]) -> list[Field]:
-        return [
-            (name.lower().rstrip(), single_spaced(value.replace(b"\r\n", b"")).strip(b" ") + b"\r\n")
-            for name, value in fields
-        ]
+def _canonical_header(fields: Sequence[Field], *, relaxed: bool) -> bytes:
+    """RFC 6376 §3.4.1 and §3.4.2, at a fraction of dkimpy's cost."""
+    if not relaxed:
+        return b"".join(map(b":".join, fields))
+    lines = [
+        b"%b:%b\r\n" % (name.lower().rstrip(), value.replace(b"\r\n", b"").strip(b" \t"))
+        for name, value in fields
+    ]
+    return single_spaced(b"".join(lines))
 
 
 def header_digest(fields: Sequence[Field], signature: Field, *, relaxed: bool) -> bytes:
-    """The hash of the given fields, in this order, and of the signature without its value."""
+    """The hash of the given fields, in this order, and of the signature without its value (§3.7)."""
     name, value = signature
-    # dkimpy would remove the value too, but a character at a time.
-    unsigned = _SIGNATURE_VALUE.sub(rb"\1", b";" + value)[1:]
-    form = _RelaxedHeaders if relaxed else Simple
-    hasher = hashlib.sha256(b"".join(map(b":".join, form.canonicalize_headers(fields))))
-    dkim.hash_headers(hasher, form, [], [], (name, unsigned), None)
-    return hasher.digest()
+    unsigned = name, _SIGNATURE_VALUE.sub(lambda tag: tag[1], b";" + value)[1:]
+    return hashlib.sha256(
+        _canonical_header([*fields, unsigned], relaxed=relaxed).removesuffix(b"\r\n")
+    ).digest()
 
 
 def header_signature(tags: Tags, field: Field, signed: Sequence[Field], canonicalization: bytes) -> Signature:

@@ -12,6 +12,7 @@ from postbay.mail.domains import address_key
 from postbay.mail.model import Mailbox, ParsedMail
 from postbay.mail.parse import parse
 from postbay.mail.reading.quotes import without_history
+from postbay.stages import next_stage, run_through
 from postbay.storage import blobs
 from postbay.storage.blobs import Blob
 from postbay.storage.directory import Inbox
@@ -92,15 +93,18 @@ def summarise(parsed: ParsedMail, body: str, *, null_sender: bool) -> Summary:
     }
 
 
-def _read(spool: Spool, null_sender: bool) -> Content:
+async def _read(spool: Spool, null_sender: bool) -> Content:
     with spool.open() as raw:
-        parsed = parse(raw)
+        parsed = parse(raw, with_spare_html=spool.path is not None)
+        await next_stage()
         evidence = gather_evidence(raw, [author.address for author in parsed.authors])
         returned = read_return(raw, parsed) if parsed.bounce else None
+        await next_stage()
         if isinstance(raw, bytes):
             blob = Blob(spool.sha256, data=blobs.compress(raw))
         else:
             blob = Blob(spool.sha256, location=blobs.new_location(spool.sha256), reading=pack_reading(parsed))
+    await next_stage()
     body = body_of(parsed)
     parsed.body_text = parsed.body_html = None
     summary = summarise(parsed, body, null_sender=null_sender)
@@ -117,9 +121,10 @@ class ContentReader:
 
     async def read(self, spool: Spool, *, null_sender: bool = False) -> Content:
         if spool.path is None:
-            return _read(spool, null_sender)
+            return await _read(spool, null_sender)
         threads = self._thread_for_huge if spool.size > _HUGE_BYTES else self._threads
-        return await asyncio.get_running_loop().run_in_executor(threads, _read, spool, null_sender)
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(threads, lambda: run_through(_read(spool, null_sender)))
 
     def close(self) -> None:
         self._threads.shutdown()

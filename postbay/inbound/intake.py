@@ -15,6 +15,7 @@ from postbay.inbound.reply_tokens import ReplyTokens
 from postbay.inbound.routing import Router
 from postbay.mail.domains import address_key
 from postbay.metrics import Metrics
+from postbay.stages import next_stage
 from postbay.storage import directory, threads
 from postbay.storage.messages import StoredEnvelope
 from postbay.storage.spool import Spool
@@ -93,7 +94,9 @@ class Intake:
         try:
             received_at = clock.now()
             content = await self.contents.read(spool, null_sender=not envelope.mail_from)
+            await next_stage()
             case = await judge.case(content.evidence, content.authors, envelope)
+            await next_stage()
             receipt = await self.commit(
                 Arrival(content, _copies(envelope, content, case, received_at)), spool
             )

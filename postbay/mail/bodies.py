@@ -13,6 +13,7 @@ from postbay.mail.limits import MAX_BODY_BYTES
 from postbay.mail.message_ids import first_id
 from postbay.mail.mime import Part
 from postbay.mail.model import Raw, Warn
+from postbay.mail.reading.html_text import may_be_stub
 from postbay.mail.transfer import WORDS
 
 _META_CHARSET = re.compile(rb"""<meta\s[^<>]{0,200}?charset\s{0,9}=\s{0,9}["']?([\w-]{1,40})""", re.I)
@@ -109,12 +110,12 @@ def _place_related(part: Part, layout: Layout, is_first: bool) -> None:
             _place(child, layout, is_first and child is root)
 
 
-def read_bodies(raw: Raw, layout: Layout, warn: Warn) -> tuple[str | None, str | None]:
+def read_bodies(raw: Raw, layout: Layout, warn: Warn, with_spare_html: bool) -> tuple[str | None, str | None]:
     """The plain text and the HTML. A part that does not fit whole is added to the layout's files."""
     room = MAX_BODY_BYTES
-    bodies = []
-    # Plain text leaves half of the room to HTML, if there is any.
-    for parts, reserved in ((layout.text, MAX_BODY_BYTES // 2 if layout.html else 0), (layout.html, 0)):
+
+    def read(parts: list[Part], reserved: int) -> str | None:
+        nonlocal room
         pieces = []
         for part in parts:
             allowed = room - reserved
@@ -128,8 +129,12 @@ def read_bodies(raw: Raw, layout: Layout, warn: Warn) -> tuple[str | None, str |
             if parts is layout.html and part.content_type == "text/plain":
                 text = f"<pre>{escape(text, quote=False)}</pre>" if text.strip() else ""
             pieces.append(text)
-        bodies.append(_joined(pieces))
-    return bodies[0], bodies[1]
+        return _joined(pieces)
+
+    if not layout.html:
+        return read(layout.text, reserved=0), None
+    text = read(layout.text, reserved=MAX_BODY_BYTES // 2)
+    return text, read(layout.html, reserved=0) if with_spare_html or may_be_stub(text) else None
 
 
 def _body_bytes(raw: Raw, part: Part, limit: int, warn: Warn) -> bytes:

@@ -40,11 +40,14 @@ _MESSAGE_FIELDS = field_finder(
 )
 
 
-def parse(raw: Raw) -> ParsedMail:
-    """Never raises: damage and limits give the best reading, with `parse_warnings`."""
+def parse(raw: Raw, *, with_spare_html: bool = True) -> ParsedMail:
+    """Never raises: damage and limits give the best reading, with `parse_warnings`.
+
+    HTML is spare beside a real plain body: it adds nothing to the summary or the search index.
+    """
     mail = ParsedMail()
     try:
-        _read(with_readable_lines(raw), mail)
+        _read(with_readable_lines(raw), mail, with_spare_html)
     except Exception as error:
         # A fault of ours must not cost the message. Its text stays out of the log.
         log.error("Parsing stopped at an unexpected %s", type(error).__name__)
@@ -55,7 +58,7 @@ def parse(raw: Raw) -> ParsedMail:
     return mail
 
 
-def _read(raw: Raw, mail: ParsedMail) -> None:
+def _read(raw: Raw, mail: ParsedMail, with_spare_html: bool) -> None:
     start = message_start(raw)
     header = read_header(raw, start, mail.warn)
     fields = header.fields(_MESSAGE_FIELDS)
@@ -65,7 +68,7 @@ def _read(raw: Raw, mail: ParsedMail) -> None:
     layout = lay_out(root)
     charset = next((part.charset for part in (root, *layout.text, *layout.html) if part.charset), None)
     _read_fields(fields, charset, mail)
-    mail.body_text, mail.body_html = read_bodies(raw, layout, mail.warn)
+    mail.body_text, mail.body_html = read_bodies(raw, layout, mail.warn, with_spare_html)
     if layout.files:
         _read_files(raw, layout, charset, mail)
     recognise(raw, fields, root, mail)

@@ -16,7 +16,7 @@ Work = Callable[[Transaction], Awaitable[T]]
 BatchWork = Callable[[Transaction, list[Item]], Awaitable[Sequence[T]]]
 
 _MAX_WAITS = 10
-_TURNS_FROM_SOCKET_TO_WRITE = 3  # of the event loop
+_TURNS_FROM_SOCKET_TO_WRITE = 8  # of the event loop
 
 
 class Backend(Protocol):

@@ -27,21 +27,21 @@ def html_to_text(html: str) -> str:
 
 def plain_text(body_text: str | None, body_html: str | None) -> str:
     """The plain part if it is a real one, otherwise the HTML's readable lines."""
-    if not body_html or not _may_be_stub(body_text):
+    if not body_html or not may_be_stub(body_text):
         return body_text or ""
     return _fuller(body_text, html_to_text(body_html))
 
 
 def searchable_text(body_text: str | None, body_html: str | None) -> str:
     """Like `plain_text`, but HTML gives one line and its styles are not looked at."""
-    if not body_html or not _may_be_stub(body_text):
+    if not body_html or not may_be_stub(body_text):
         return body_text or ""
     pieces, _ = markup.split(body_html, markup.TAG_NAMES)
     pieces[1::2] = map(_SEPARATORS.get, pieces[1::2], repeat(""))
     return _fuller(body_text, one_line(markup.unescape("".join(pieces))))
 
 
-def _may_be_stub(body_text: str | None) -> bool:
+def may_be_stub(body_text: str | None) -> bool:
     if not body_text or body_text.isspace():
         return True
     if len(body_text) > 4 * _MAX_STUB_CHARS:
