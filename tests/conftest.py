@@ -1,7 +1,9 @@
 import itertools
 import signal
+import socket
 from contextlib import ExitStack
 
+import hypothesis
 import pytest
 
 from postbay.testing.dns import DnsServer
@@ -10,6 +12,10 @@ from tests.support.server import running, settings_for
 
 # These need no store, or choose their own.
 ONE_RUN_IS_ENOUGH = {"auth", "mail", "reading", "scale", "testing"}
+
+# A cold cache or a busy machine makes examples slow to draw, which is no fault of the code.
+hypothesis.settings.register_profile("patient", suppress_health_check=[hypothesis.HealthCheck.too_slow])
+hypothesis.settings.load_profile("patient")
 
 
 def pytest_addoption(parser):
@@ -59,6 +65,15 @@ def _back_end(request):
 def dns():
     with DnsServer() as server:
         yield server
+
+
+@pytest.fixture
+def reserved_port():
+    """One that a server may listen on, and that is given to nobody who asks for any free port."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from tests.auth.support import private_key
 from tests.support.server import running
 
 
-@pytest.fixture(scope="package", autouse=True)
+@pytest.fixture(scope="module", autouse=True)
 def _one_dkim_key():
     """These tests add many domains, and an RSA key for each would take most of their time."""
     with pytest.MonkeyPatch.context() as patch:
@@ -15,15 +15,16 @@ def _one_dkim_key():
         yield
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def zone():
     with DnsServer() as dns:
         yield dns
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def operator(tmp_path_factory, zone):
-    with running(tmp_path_factory.mktemp("accounts") / "data", zone) as server:
+    never = {"upkeep_interval": 86_400}  # a round of DNS checks would change domains under a test
+    with running(tmp_path_factory.mktemp("accounts") / "data", zone, api=never) as server:
         yield Api(server)
 
 

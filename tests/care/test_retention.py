@@ -45,7 +45,7 @@ def test_purged_words_leave_every_file_of_a_running_server(tmp_path, dns):
         marked = {"subject": "qzxwombat", "cc": "qzxwombat@x.example", "message_id": "<qzxwombat@x.example>"}
         doomed = [server.send(make("qzxwombat", **marked)) for make in (mail, large_mail)]
         assert len(found(server, "qzxwombat")) == 2
-        assert len(files_with_word()) >= 3
+        eventually(lambda: len(files_with_word()) >= 3)  # a checkpoint can move it while the files are read
         for email_id in doomed:
             server.api.delete(f"/emails/{email_id}").raise_for_status()
         eventually(lambda: not blob_files(server.data_dir) and not files_with_word())

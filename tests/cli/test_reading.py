@@ -135,15 +135,16 @@ def test_tail_shows_earlier_and_new_mail_until_it_is_interrupted(cli, captured):
     assert tail.returncode == 130
 
 
-def test_tail_shows_rejected_mail_and_outlasts_a_restart(cli, dns, tmp_path):
+def test_tail_shows_rejected_mail_and_outlasts_a_restart(cli, dns, tmp_path, reserved_port):
+    settings = {"data_dir": tmp_path / "data", "http": {"listen": f"127.0.0.1:{reserved_port}"}}
     dns.add("_dmarc.sender.example", "TXT", "v=DMARC1; p=reject")
     with ExitStack() as stack:
-        with start(dns, data_dir=tmp_path / "data") as first:
+        with start(dns, **settings) as first:
             tail = stack.enter_context(cli.start("tail", "--json", "--url", first.url, "--key", first.key))
             stack.callback(tail.terminate)
             assert b"Waiting for mail" in tail.stderr.readline()
         assert b"Trying again" in tail.stderr.readline()
-        with start(dns, data_dir=tmp_path / "data", http={"listen": first.url.split("/")[2]}) as second:
+        with start(dns, **settings) as second:
             id = second.send(mail(), to="support@postbay.test")
             shown = json.loads(tail.stdout.readline())
     assert (shown["id"], shown["status"]) == (id, "rejected")

@@ -75,7 +75,8 @@ def test_a_header_added_to_signed_mail_leaves_it_unverified(server, dns, added):
     assert not server.receive(added + b"\r\n" + signed(mail()))["sender_verified"]
 
 
-def test_a_trusted_network_is_approved_with_its_true_verdicts(start_server, dns):
+def test_a_trusted_network_is_approved_with_its_true_verdicts(start_server, dns, monkeypatch):
+    monkeypatch.setattr(judge, "_TRUSTED_DNS_SECONDS", 30)
     publish(dns)
     email = start_server(smtp={"trusted_networks": ["127.0.0.0/8"]}).receive(mail())
     assert outcome(email) == ("approved", "trusted_network", False)

@@ -7,7 +7,8 @@ from types import SimpleNamespace
 import pytest
 from mcp.shared.exceptions import MCPError
 
-from tests.support.server import mail
+from tests.accounts.support import listeners
+from tests.support.server import eventually, mail
 
 PING = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
 
@@ -60,8 +61,11 @@ async def test_a_claim_whose_caller_has_gone_takes_no_job(shared_server, over_ht
     agent = api.post("/agents", json={"name": f"gone-{mode}", "kind": "pull"}).json()["id"]
     address = api.post("/inboxes", json={"agent_id": agent}).json()["address"]
     async with over_http(shared_server, mode=mode) as model:
-        with pytest.raises(TimeoutError):
-            await asyncio.wait_for(model.call("jobs_claim", id=agent, timeout=120), 0.2)
+        claiming = asyncio.create_task(model.call("jobs_claim", id=agent, timeout=120))
+        await asyncio.to_thread(eventually, lambda: listeners(shared_server, f"jobs:{agent}"))
+        claiming.cancel()
+        await asyncio.wait([claiming])
+    eventually(lambda: not listeners(shared_server, f"jobs:{agent}"))
     email_id = shared_server.send(mail(), to=address)
     async with over_http(shared_server, mode=mode) as model:
         job = (await model.call("jobs_claim", id=agent))["job"]

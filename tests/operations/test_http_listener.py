@@ -1,6 +1,5 @@
 import socket
 import ssl
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import httpx
 import pytest
 
 from postbay.config.http import HttpSettings
+from tests.accounts.support import waiting
 from tests.operations.certificates import write_certificate
 from tests.support.server import eventually, mail
 
@@ -102,15 +102,17 @@ def test_a_trickling_request_is_closed(start_server, part):
         assert eventually(trickle)
 
 
-def test_a_long_wait_is_not_mistaken_for_idling(start_server):
-    server = start_server(http={"idle_timeout": 0.5})
-    with ThreadPoolExecutor() as pool, connect(server) as idle:
-        waiting = pool.submit(server.get, "/emails/wait", timeout=60)
-        eventually(lambda: is_closed(idle))
-        with connect(server) as later:
-            eventually(lambda: is_closed(later))
-        sent = server.send(mail())
-        assert waiting.result()["email"]["id"] == sent
+def test_a_long_wait_is_not_mistaken_for_idling(server):
+    recipient = "patient@postbay.test"
+    with waiting(
+        server, f"approved:{recipient}", lambda: server.get("/emails/wait", to=recipient, timeout=60)
+    ) as answer:
+        # Only now, or a slow machine could be closed on before it has sent the request.
+        server.running.services.settings.http.idle_timeout = 0.1
+        with connect(server) as idle:
+            eventually(lambda: is_closed(idle))
+        sent = server.send(mail(), to=recipient)
+        assert answer.result()["email"]["id"] == sent
 
 
 def test_a_caller_being_answered_is_not_closed_to_make_room(start_server):

@@ -148,8 +148,3 @@ def new_inbox(server, **values):
 def settled(server, sent, status):
     path = f"/sent-emails/{sent['id']}"
     return eventually(lambda: (now := server.get(path))["status"] == status and now)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]

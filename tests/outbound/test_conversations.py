@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.outbound.support import free_port, new_inbox, reply, send, unique
+from tests.outbound.support import new_inbox, reply, send, unique
 from tests.support.server import DOMAIN, mail
 
 
@@ -23,8 +23,10 @@ def report(recipient, returned, action="failed", status="5.1.1"):
     ).replace("\n", "\r\n").encode()  # fmt: skip
 
 
-def test_two_servers_converse_directly_and_each_sees_spf_dkim_and_dmarc_pass(start_server, dns):
-    port, servers = free_port(), {}
+def test_two_servers_converse_directly_and_each_sees_spf_dkim_and_dmarc_pass(
+    start_server, dns, reserved_port
+):
+    port, servers = reserved_port, {}
     for name, host in ("north.example", "127.0.0.1"), ("south.example", "127.0.0.2"):
         server = servers[name] = start_server(
             hostname=f"mx.{name}",

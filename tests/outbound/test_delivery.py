@@ -15,6 +15,7 @@ from postbay.outbound import courier, remote
 from postbay.tls import SELF_SIGNED_FILE
 from tests.outbound.support import Remote, new_inbox, post, send, settled, unique
 from tests.support.server import DOMAIN, eventually, mail, running, running_process
+from tests.support.stores import sql
 
 GREYLISTED = "451 4.7.1 Greylisted"
 
@@ -238,12 +239,19 @@ def test_a_scheduled_email_is_canceled_when_its_inbox_has_expired_by_then(start_
 
 
 def test_a_slow_delivery_keeps_its_lease_and_a_stop_hands_it_to_the_next_start(tmp_path, dns, monkeypatch):
-    monkeypatch.setattr(courier, "LEASE_SECONDS", 0.9)
+    def job():
+        return sql(tmp_path / "data", "SELECT run_at, attempts, lease FROM jobs")[0]
+
+    monkeypatch.setattr(courier, "LEASE_SECONDS", 6)
     with Remote() as relay:
         relay.answer("DATA", "stall")
         with running(tmp_path / "data", dns, outbound={"relay": relay.url}) as server:
-            sent = send(server.api, to=["a@far.example"], timeout=1)
-            assert (sent["delivery_status"], relay.connections) == ("wait_timeout", 1)
+            sent = send(server.api, to=["a@far.example"], wait=False)
+            eventually(lambda: "DATA" in relay.commands)
+            first_end, _, lease = job()
+            eventually(lambda: job()[0] > first_end)
+            assert (job()[1:], relay.connections) == ((1, lease), 1)
+        assert job()[1:] == (0, None)
         with running(tmp_path / "data", dns, outbound={"relay": relay.url}) as server:
             assert settled(server, sent, "delivered") and len(relay.taken) == 1
 

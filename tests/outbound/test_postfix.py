@@ -12,7 +12,7 @@ import pytest
 
 from bench.postfix import MAIN_CF, MASTER_CF
 from postbay.tls import SELF_SIGNED_FILE
-from tests.outbound.support import Remote, free_port, send, settled
+from tests.outbound.support import Remote, send, settled
 from tests.support.server import DOMAIN, eventually
 
 pytestmark = pytest.mark.external
@@ -33,9 +33,9 @@ def is_listening(port):
 
 
 @pytest.fixture
-def behind_postfix(start_server):
+def behind_postfix(start_server, reserved_port):
     """Postbay, and the server to which Postfix passes its mail. Bounces go back to Postbay."""
-    port = free_port()
+    port = reserved_port
     server = start_server(outbound={"relay": f"smtp://127.0.0.1:{port}"})
     with tempfile.TemporaryDirectory() as name, Remote() as far:
         folder, config = Path(name), Path(name) / "config"

@@ -94,6 +94,23 @@ def spools(monkeypatch):
     return made
 
 
+class StoppedClock:
+    def __init__(self):
+        self.now = 0.0
+
+    def advance(self, seconds):
+        self.now += seconds
+
+
+@pytest.fixture
+def stopped_clock(monkeypatch):
+    """The listener's time-outs go by this, so that a slow machine cannot set one off."""
+    clock = StoppedClock()
+    for module in "wire", "client", "listener":
+        monkeypatch.setattr(f"postbay.smtpd.{module}.monotonic", lambda: clock.now)
+    return clock
+
+
 class SlowStore:
     def __init__(self):
         self.reached, self.released = threading.Event(), threading.Event()

@@ -97,9 +97,10 @@ def test_hanging_up_after_the_final_dot_does_not_interrupt_the_store(mx, slow_st
     eventually(lambda: mx.copies(message) == 1)
 
 
-def test_a_store_that_hangs_defers_the_message(start_mx, slow_store):
-    client = start_mx(storage_timeout=0.5).hello()
+def test_a_store_that_hangs_defers_the_message(stopped_clock, start_mx, slow_store):
+    client = start_mx(storage_timeout=0.1).hello()
     slow_store.hold(client)
+    stopped_clock.advance(0.11)
     client.expect_hang_up("421 4.3.0")
 
 

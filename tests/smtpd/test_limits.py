@@ -1,6 +1,5 @@
 import contextlib
 import socket
-import time
 import tracemalloc
 
 import pytest
@@ -166,25 +165,27 @@ def test_when_memory_runs_out_the_oldest_message_held_there_makes_way(start_mx, 
     small.say(".", "452 4.3.1")
 
 
-def test_silence_times_out_wherever_it_falls(start_mx, refusals):
-    mx = start_mx(idle_timeout=1)
+def test_silence_times_out_wherever_it_falls(stopped_clock, start_mx, refusals):
+    mx = start_mx(idle_timeout=0.1)
     silent, in_handshake, in_data = mx.connect(), mx.hello(), mx.hello()
+    silent.expect("220 ")
     in_handshake.say("STARTTLS", "220 ")
     in_data.begin(TO)
-    silent.expect_hang_up("220 ", "421 4.4.2")
+    stopped_clock.advance(0.11)
+    silent.expect_hang_up("421 4.4.2")
     in_handshake.expect_hang_up()
     in_data.expect_hang_up("421 4.4.2")
     eventually(lambda: mx.connection_count == 0)
     assert sorted(each["reason"] for each in refusals) == ["idle_timeout", "tls_failed"]
 
 
-def test_a_trickled_message_is_not_idle_but_runs_out_of_total_time(start_mx, refusals):
-    client = start_mx(idle_timeout=1, total_timeout=1.3).hello()
+def test_a_trickled_message_is_not_idle_but_runs_out_of_total_time(stopped_clock, start_mx, spools, refusals):
+    client = start_mx(idle_timeout=0.1, total_timeout=0.3).hello()
     client.begin(TO)
-    with contextlib.suppress(ConnectionError):
-        while not refusals:
-            client.write(b"x")
-            time.sleep(0.02)
+    for size in range(1, 5):
+        client.write(b"x")
+        eventually(lambda size=size: spools[0].size == size)
+        stopped_clock.advance(0.09)
     client.expect_hang_up("421 4.4.2")
     assert [each["reason"] for each in refusals] == ["total_timeout"]
 

@@ -3,7 +3,11 @@ import socket
 
 import pytest
 
-from tests.support.server import mail, running_process
+from tests.support.server import eventually, mail, running_process
+
+
+def dmarc_of_a_forgery(server):
+    return server.receive(mail(from_="a@bank.example"), mail_from="a@bank.example")["auth"]["dmarc"]["result"]
 
 
 def test_serve_capture_takes_anything_and_sends_nothing_out(tmp_path, dns):
@@ -11,6 +15,8 @@ def test_serve_capture_takes_anything_and_sends_nothing_out(tmp_path, dns):
     with socket.create_server(("127.0.0.1", 0)) as relay:
         outbound = {"relay": f"smtp://127.0.0.1:{relay.getsockname()[1]}"}
         with running_process(tmp_path / "data", dns, capture=True, outbound=outbound) as server:
+            # A trusted client waits a second at most for DNS, so the answers must be cached first.
+            eventually(lambda: dmarc_of_a_forgery(server) == "fail")
             for mechanism in "plain", "login":
                 with smtplib.SMTP(*server.smtp_address, "app") as smtp:
                     smtp.ehlo()

@@ -75,6 +75,7 @@ class TestAsARealMx:
         with pytest.raises(smtplib.SMTPResponseException):
             postbay.send(mail(), to="in@elsewhere.example")
         assert postbay.wait_for().sender_verified
+        postbay.client.call("events_list", type="smtp.refused", since="start")  # it is written after the 550
         with pytest.raises(
             NoMail, match=r"(?s)a@bank.example: 'A question' \(rejected: .*Refused.*elsewhere"
         ):
