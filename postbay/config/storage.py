@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import ByteSize, Field, HttpUrl, SecretStr, model_validator
 
-from postbay.config.values import Section
+from postbay.config.values import WHOLE_SIZE, Section
 
 # With a bare @, /, ? or # in the password, a piece of it would be taken for the host, and shown in errors.
 _DATABASE_URL = re.compile(r"postgres(ql)?://([^@/?#]*@)?[^@#]*")
@@ -24,7 +24,7 @@ class StorageSettings(Section):
     """Unset: the variable `AWS_ACCESS_KEY_ID`."""
     s3_secret_access_key: SecretStr = SecretStr("")
     """Unset: the variable `AWS_SECRET_ACCESS_KEY`."""
-    min_free_space: ByteSize | None = None
+    min_free_space: Annotated[ByteSize, WHOLE_SIZE] | None = None
     """With less free under `data_dir`, SMTP answers 452. Unset: 200 MB, or a twentieth of a smaller disk."""
 
     @model_validator(mode="after")

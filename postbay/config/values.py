@@ -49,6 +49,13 @@ def _domain(value: str) -> str:
     raise ValueError(f'{value!r} is not a domain name; write it like "example.com"')
 
 
+def _whole_size(value: object) -> object:
+    """ByteSize ignores whatever follows the start that it can read, so "2,5MB" would be two bytes."""
+    if isinstance(value, str) and not re.fullmatch(r"\s*+[\d.]++\s*+[A-Za-z]*+\s*+", value):
+        raise ValueError('not a size; write it like "50MB" or "2.5GB"')
+    return value
+
+
 def _listed(value: object) -> object:
     """The environment gives a list as JSON, or with commas between its items."""
     if not isinstance(value, str):
@@ -62,6 +69,7 @@ Listed = Annotated[list[T], NoDecode, BeforeValidator(_listed)]
 Endpoint = Annotated[HostPort, NoDecode, PlainValidator(host_port, json_schema_input_type=str)]
 Network = Annotated[IPv4Network | IPv6Network, PlainValidator(_network, json_schema_input_type=str)]
 DomainName = Annotated[str, AfterValidator(_domain)]
-Size = Annotated[ByteSize, Field(gt=0)]
+WHOLE_SIZE = BeforeValidator(_whole_size)
+Size = Annotated[ByteSize, Field(gt=0), WHOLE_SIZE]
 Seconds = Annotated[float, Field(gt=0)]
 Count = Annotated[int, Field(gt=0)]

@@ -45,7 +45,8 @@ def test_paths_with_accents_and_spaces_are_relative_to_the_file(load, tmp_path):
         ("[http]\nlisten = 8025", "http.listen: 8025 is not HOST:PORT; write it like"),
         ('[http]\npublic_url = "mail.example.com"', 'http.public_url: write it like "https://'),
         ('[log]\nformat = "xml"', "log.format: .*'text' or 'json'"),
-        ('[smtp]\nmax_message_size = "big"', "smtp.max_message_size"),
+        ('[smtp]\nmax_message_size = "2,5MB"', 'smtp.max_message_size: .*"2.5GB"'),
+        ('[storage]\nmin_free_space = "25,000,000"', "storage.min_free_space: not a size"),
         ('[tls]\ncert = "a.pem"', "set both tls.cert and tls.key"),
     ],
 )

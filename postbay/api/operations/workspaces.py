@@ -9,6 +9,7 @@ from postbay.accounts import removal
 from postbay.api.arguments import MAX_INTEGER, Arguments, ById, Paged
 from postbay.api.operation import Call, operation
 from postbay.api.operations.directory_pages import oldest_first
+from postbay.config.values import WHOLE_SIZE
 from postbay.errors import invalid, not_found
 from postbay.storage import directory, holdings
 from postbay.storage.transaction import Transaction
@@ -16,7 +17,7 @@ from postbay.views.base import Page, Time, View
 
 # It travels in the Postbay-Workspace header.
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9]([A-Za-z0-9 ._-]{0,61}[A-Za-z0-9])?$")]
-Quota = Annotated[ByteSize, Field(ge=0, le=MAX_INTEGER)]
+Quota = Annotated[ByteSize, Field(ge=0, le=MAX_INTEGER), WHOLE_SIZE]
 
 
 class CreateWorkspace(Arguments):
