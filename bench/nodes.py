@@ -44,6 +44,11 @@ async def _nodes(lab: Lab, storage: SharedStorage, count: int) -> AsyncIterator[
             f'storage.{key} = "{value}"\n' for key, value in storage.settings(name).items()
         )
 
+        def launch(self) -> None:
+            self.store.mkdir(0o700, exist_ok=True)
+            (self.store / "admin.key").write_text(name.hex)
+            super().launch()
+
     async with AsyncExitStack() as stack:
         stack.callback(storage.drop, name)
         yield [await stack.enter_async_context(lab.running(Node)) for _ in range(count)]

@@ -65,6 +65,8 @@ async def run_server(settings: Settings, *, capture: bool = False) -> AsyncItera
         store = await stack.enter_async_context(open_store(settings.data_dir, settings.storage))
         stack.enter_context(_sole_server(store))
         key = operator_key(settings.admin_key_file)
+        if store.join_other_nodes:
+            await store.join_other_nodes(key)
 
         resolver = Resolver(settings.dns.nameservers or ([] if capture else None))
         stack.push_async_callback(resolver.close)

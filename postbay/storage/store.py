@@ -2,7 +2,7 @@
 
 import shutil
 import sqlite3
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -36,6 +36,7 @@ class Store:
         self.index = parts.index
         self.files = parts.files
         self.secret = secret  # signs links and reply addresses
+        self.join_other_nodes = parts.join
         self.reader = Reader(self.db, self.files)
         self.indexer = parts.indexer(self.db, reader=self.reader)
         self._min_free_bytes = settings.min_free_space
@@ -54,6 +55,7 @@ class _Parts:
     index: TextIndex
     files: BlobFiles
     indexer: Callable[..., Indexer]
+    join: Callable[[str], Awaitable[None]] | None = None  # takes the operator's key
 
 
 @asynccontextmanager
@@ -112,6 +114,7 @@ async def _open_shared(
     from postbay.storage.postgres.indexer import SharingIndexer
     from postbay.storage.postgres.link import Link
     from postbay.storage.postgres.moving import prepare_to_serve
+    from postbay.storage.postgres.peers import join
     from postbay.storage.postgres.text_index import PostgresTextIndex
     from postbay.storage.s3 import S3BlobFiles
 
@@ -125,7 +128,8 @@ async def _open_shared(
     )
     await backend.write(prepare or prepare_to_serve)
     await index.create()
-    return _Parts(Database(backend, wakeups), index, files, partial(SharingIndexer, index=index))
+    db = Database(backend, wakeups)
+    return _Parts(db, index, files, partial(SharingIndexer, index=index), partial(join, db, link))
 
 
 def _refuse_the_wrong_store(data_dir: Path, settings: StorageSettings) -> None:

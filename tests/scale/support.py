@@ -23,7 +23,7 @@ class Cluster(ExitStack):
         self.storage = servers.settings(folder)
         self.settings = settings
         self._servers, self._folder, self._dns = servers, folder, dns
-        self._key = new_key()
+        self.key = new_key()
         self._numbers = itertools.count()
 
     def start(self, *seconds_ahead):
@@ -34,7 +34,7 @@ class Cluster(ExitStack):
     def _start(self, seconds_ahead):
         data_dir = self._folder / f"node{next(self._numbers)}"
         data_dir.mkdir(0o700)
-        (data_dir / "admin.key").write_text(self._key)
+        (data_dir / "admin.key").write_text(self.key)
         program = sys.executable, "-c", _WITH_CLOCK.format(seconds_ahead)
         node = running_process(data_dir, self._dns, command=program, storage=self.storage, **self.settings)
         return self.enter_context(node)

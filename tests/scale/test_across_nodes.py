@@ -191,3 +191,14 @@ def test_two_nodes_purge_at_once_and_keep_the_rest(pair):
     eventually(lambda: pair.objects() == before)
     assert found(nodes[1], "quokka") == [kept]
     assert not {email["id"] for email in every(nodes[0], "/emails")} & set(doomed)
+
+
+def test_a_node_with_another_operators_key_starts_only_when_the_others_have_stopped(cluster):
+    (first,) = cluster.start(0)
+    cluster.key = "pb_another"
+    with pytest.raises(AssertionError, match=r"Copy its admin\.key"):
+        cluster.start(0)
+    first.process.terminate()
+    first.process.wait()
+    (second,) = cluster.start(0)
+    assert second.ids() == []

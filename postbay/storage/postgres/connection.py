@@ -13,7 +13,6 @@ from postbay.storage.transaction import Row, Transaction
 
 _CONNECT_SECONDS = 5
 _SESSION = {
-    "application_name": "postbay",
     "jit": "off",
     # Every statement has its index. A plan cached while a table was empty would scan it for ever after,
     # and under a LIMIT the planner hopes to come upon a rare word early.
@@ -21,6 +20,10 @@ _SESSION = {
     "work_mem": "16MB",
     # A node that freezes or is cut off in a transaction must not keep the others from writing.
     "idle_in_transaction_session_timeout": "10s",
+    # Nor may the connections of a host that has died stay for hours.
+    "tcp_keepalives_idle": "10",
+    "tcp_keepalives_interval": "5",
+    "tcp_keepalives_count": "3",
 }
 _TYPES = {"INTEGER": "BIGINT", "BLOB": "BYTEA", "TEXT": 'TEXT COLLATE "C"', "WITHOUT ROWID": ""}
 _TYPE = re.compile(rf"\b(?:{'|'.join(_TYPES)})\b")

@@ -30,6 +30,7 @@ _MAX_CLOCK_SKEW = 2 * clock.SECOND
 
 class Link:
     def __init__(self, url: str, wakeups: Wakeups) -> None:
+        self.name = "postbay"  # of its connections, as PostgreSQL shows them
         self._url = url
         self._wakeups = wakeups
         self._node = secrets.token_hex(8)
@@ -42,7 +43,7 @@ class Link:
 
     async def connect(self, statement_seconds: float, **settings: str) -> asyncpg.Connection:
         """A connection that is cut when PostgreSQL is found to be away, so that nobody waits on it."""
-        connection = await connect(self._url, statement_seconds, **settings)
+        connection = await connect(self._url, statement_seconds, application_name=self.name, **settings)
         self._connections.add(connection)
         return connection
 
