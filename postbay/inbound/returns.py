@@ -14,7 +14,6 @@ from postbay.storage.sent import Outcome, Sent
 from postbay.storage.transaction import Transaction
 
 _RETURNED_TOKEN = re.compile(rf"^reply-to:[^@]{{0,500}}?({TOKEN_PATTERN})@".encode(), re.I | re.M)
-_ACTION = re.compile(rb"^action:[ \t]*+(failed|delayed)", re.I | re.M)
 _REPLY_CODE = re.compile(r"[45]\d\d(?=[ -])")
 _DISBELIEVED = ("block_list", "dmarc_reject", "dmarc_quarantine")
 
@@ -24,16 +23,11 @@ class Return:
     failures: list[BouncedRecipient]
     message_id: str | None
     token: str | None  # in the returned copy, for when a relay changed the Message-ID
-    gave_up: bool  # a server that stops trying still reports the temporary status (RFC 3464 §2.3.3)
 
 
 def read_return(raw: Raw, parsed: ParsedMail) -> Return:
-    opening = raw[:MAX_REPORT_BYTES]
-    token = _RETURNED_TOKEN.search(opening)
-    gave_up = {action.lower() for action in _ACTION.findall(opening)} == {b"failed"}
-    return Return(
-        parsed.bounce, parsed.bounced_message_id, token[1].decode().lower() if token else None, gave_up
-    )
+    token = _RETURNED_TOKEN.search(raw[:MAX_REPORT_BYTES])
+    return Return(parsed.bounce, parsed.bounced_message_id, token[1].decode().lower() if token else None)
 
 
 async def apply(tx: Transaction, bounce: Message, returned: Return, decision: Decision) -> None:
@@ -47,7 +41,7 @@ async def apply(tx: Transaction, bounce: Message, returned: Return, decision: De
         if not (address := tried.get(address_key(failure.recipient))):
             continue
         threads.suggest_parent(bounce, original.message.message_id)
-        if returned.gave_up or (failure.status or "").startswith("5"):
+        if failure.is_final:
             outcomes[address] = _outcome(address, failure)
         else:
             events.record_for(tx, original.message, "sent.delayed", recipient=address, report_id=bounce.id)

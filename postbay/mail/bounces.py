@@ -49,10 +49,10 @@ def reported_failures(report: str) -> list[BouncedRecipient] | None:
     for group in groups[:MAX_BOUNCED_RECIPIENTS]:
         action, status = group.get("action", "").lower(), group.get("status", "")
         if not action.startswith(_SUCCESS) and not status.startswith("2"):
-            diagnostic = _without_type(group.get("diagnostic-code", "")) or status.partition(" ")[2].strip(
-                "()"
-            )
-            failures.append(failure(_recipient_of(group), status_in(status), diagnostic, action == "delayed"))
+            comment = status.partition(" ")[2].strip("()")
+            diagnostic = _without_type(group.get("diagnostic-code", "")) or comment
+            failed = failure(_recipient_of(group), status_in(status), diagnostic, action.startswith("delay"))
+            failures.append(replace(failed, gave_up=action.startswith("fail")))
     return failures
 
 
@@ -102,7 +102,8 @@ def described_failures(prose: str, listed: list[str], others: set[str]) -> list[
     recipients = listed or [prose[start : start + len(key)] for key, start in mentions.items()]
     starts = sorted(mentions[key] for recipient in recipients if (key := recipient.lower()) in mentions)
     ends = dict(zip(starts, [*starts[1:], len(prose)], strict=False))
-    is_delay = bool(_DELAY.search(prose)) and not _GAVE_UP.search(prose)
+    says_delay, says_gave_up = bool(_DELAY.search(prose)), bool(_GAVE_UP.search(prose))
+    is_delay, gave_up = says_delay and not says_gave_up, says_gave_up and not says_delay
     shared = failure("", status_in(prose[:4000]), prose, is_delay)
     failures = []
     for recipient in recipients[:MAX_BOUNCED_RECIPIENTS]:
@@ -113,7 +114,7 @@ def described_failures(prose: str, listed: list[str], others: set[str]) -> list[
         stands = _is_specific(own) or (len(recipients) > 1 and len(after) > _SHORTEST_REASON)
         if not stands and (_is_specific(shared) or not own.diagnostic):
             own = replace(shared, recipient=own.recipient)
-        failures.append(own)
+        failures.append(replace(own, gave_up=gave_up))
     return failures
 
 

@@ -44,6 +44,11 @@ class BouncedRecipient:
     status: str | None
     hard: bool
     diagnostic: str | None
+    gave_up: bool = False  # a server that stops trying still reports the temporary status (RFC 3464 §2.3.3)
+
+    @property
+    def is_final(self) -> bool:
+        return self.gave_up or (self.status or "").startswith("5")
 
 
 @dataclass(slots=True)

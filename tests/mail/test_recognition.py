@@ -51,6 +51,26 @@ def test_a_report_gives_each_recipients_status(fields, status, hard):
     assert outcomes(mail) == [("a@example.net", status, hard)]
 
 
+def test_each_recipients_own_action_says_whether_the_server_gave_up():
+    fields = "Final-Recipient: rfc822; {0}@example.net\nAction: {0}\nStatus: 4.4.1\n\n"
+    mail = parse(report(fields.format("failed") + fields.format("delayed")))
+    assert [each.is_final for each in mail.bounce] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("opening", "is_final"),
+    [
+        ("This is a permanent error, and the server has given up.", True),
+        ("This is a warning only.", False),
+        ("The message is delayed, and will be returned if that lasts too long.", False),
+    ],
+)
+def test_prose_with_a_temporary_status_is_final_only_when_it_says_just_that(opening, is_final):
+    prose = f"{opening}\n\n<a@example.net>:\nNo connection could be made. (#4.4.1)\n"
+    (failed,) = parse(mail_with("From: MAILER-DAEMON@example.net", prose)).bounce
+    assert (failed.status, failed.is_final) == ("4.4.1", is_final)
+
+
 def test_a_report_of_success_is_no_bounce():
     mail = parse(report("Final-Recipient: rfc822; a@example.net\nAction: relayed\nStatus: 2.0.0"))
     assert (mail.automated, mail.bounce) == ("report", [])
