@@ -1,6 +1,6 @@
 """A webhook that checks each request's signature, and answers the email.
 
-postbay agents create --name greeter --kind webhook --url http://127.0.0.1:9000/
+postbay agents create --name greeter --kind webhook --webhook-url http://127.0.0.1:9000/
 postbay inboxes create --address hello@postbay.test --agent-id AGENT_ID
 WEBHOOK_SECRET=whsec_... python examples/webhook_agent.py 9000
 """

@@ -19,13 +19,13 @@ _OPTIONS = [
         "--key",
         envvar="POSTBAY_KEY",
         metavar="KEY",
-        help="An API key; POSTBAY_KEY keeps it out of `ps`. Default: the local admin key.",
+        help="An API key; POSTBAY_KEY keeps it out of `ps`. Default: the operator's, from admin.key.",
     ),
     click.option(
         "--workspace",
         envvar="POSTBAY_WORKSPACE",
         metavar="NAME",
-        help="With the admin key: the workspace to work in. Default: the first.",
+        help="With the operator's key: the workspace to work in. Default: the first.",
     ),
     config_option,
 ]

@@ -26,7 +26,10 @@ _WRITTEN = {
         "--to customer@example.com --subject Invoice --body-text 'Attached.' --attach invoice.pdf",
         "--to customer@example.com --subject Report --body-text-file - --wait < report.txt",
     ],
-    "emails_wait": ["--to signup@postbay.test --timeout 60", "--subject code --json | jq -r .email.codes[0]"],
+    "emails_wait": [
+        "--to signup@postbay.test --timeout 60",
+        "--subject code --json | jq -r '.email.codes[0]'",
+    ],
     "inboxes_create": ["support@postbay.test", "--expires-in 3600 --with-key"],
     "inboxes_update": [
         "ID --agent-id AGENT_ID",

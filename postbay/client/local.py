@@ -14,7 +14,7 @@ def connect(
     key: str | None = None,
     workspace: str | None = None,
 ) -> Client:
-    """What is left out is the local server's: its URL, its admin key, and trust in its certificate."""
+    """What is left out is the local server's: its URL, the operator's key, and trust in its certificate."""
     from postbay.client.transport import check_url
 
     if url:
@@ -37,9 +37,9 @@ def local_client(
 
     url = url or local.url
     if url.rstrip("/") != local.url and not _is_loopback(url):
-        raise PostbayError("Give a key with this URL: the admin key is sent only to this machine.")
+        raise PostbayError("Give a key with this URL: the operator's key is sent only to this machine.")
     tls = trusting_only(Path(local.certificate)) if local.certificate else None
-    return Client(url, key or _admin_key(data_dir / ADMIN_KEY_FILE), workspace=workspace, tls=tls)
+    return Client(url, key or _operator_key(data_dir / ADMIN_KEY_FILE), workspace=workspace, tls=tls)
 
 
 def _is_loopback(url: str) -> bool:
@@ -59,7 +59,7 @@ def _configured(file: Path | None) -> ApiAddress:
     )
 
 
-def _admin_key(file: Path) -> str:
+def _operator_key(file: Path) -> str:
     try:
         return file.read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
@@ -69,5 +69,5 @@ def _admin_key(file: Path) -> str:
             else "Run this as the server's user"
         )
         raise PostbayError(
-            f"Cannot read the admin key, {file}: {error.strerror}. {fix}, or give --key or POSTBAY_KEY."
+            f"Cannot read the operator's key, {file}: {error.strerror}. {fix}, or give --key or POSTBAY_KEY."
         ) from None

@@ -69,7 +69,7 @@ def _config(domain: str, hostname: str, data_dir: Path, *, ipv6: bool) -> str:
     else:
         listen = 'listen = ["0.0.0.0:25"]   # add "[::]:25" once this machine has IPv6'
     return f"""\
-# Postbay as the MX of {domain}. Every setting is listed in docs/configuration.md.
+# Postbay as the MX of {domain}. Every setting is listed in docs/reference/configuration.md.
 # A variable such as POSTBAY_SMTP__LISTEN overrides the file.
 
 hostname = "{hostname}"   # the host that the MX record names
