@@ -17,7 +17,8 @@ from postbay.logs import configure_logging
 from postbay.server import run_server
 
 _OPEN_FILES = 65536
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
+_TRIM_SECONDS = 10
 
 
 def serve_until_stopped(settings: Settings, *, capture: bool) -> None:
@@ -33,11 +34,20 @@ def serve_until_stopped(settings: Settings, *, capture: bool) -> None:
 def _tune_allocator() -> None:
     """Reuse memory for DATA instead of mapping it anew, but give a long text's blocks straight back.
 
-    Left alone, glibc raises both thresholds with the largest block yet, and each thread keeps up to 64 MB.
+    Left alone, glibc raises both thresholds with the largest block yet, and gives each thread an arena,
+    which keeps the most that this thread has ever needed.
     """
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_MMAP_THRESHOLD, 4_000_000)
         mallopt(_M_TRIM_THRESHOLD, 16_000_000)
+        mallopt(_M_ARENA_MAX, 1)
+
+
+def _keep_trimming() -> None:
+    """By itself, glibc gives back only the top of its heap, and not the free pages below."""
+    if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        malloc_trim(ctypes.c_size_t(0))
+        asyncio.get_running_loop().call_later(_TRIM_SECONDS, _keep_trimming)
 
 
 def _raise_limit_on_open_files() -> None:
@@ -55,6 +65,7 @@ async def _serve(settings: Settings, capture: bool) -> None:
     async with run_server(settings, capture=capture) as server:
         server.services.metrics.smtp_connections = lambda: server.smtp.connection_count
         gc.freeze()
+        _keep_trimming()
         print(banner(server, capture=capture, on_terminal=sys.stdout.isatty()), flush=True)
         await stopping.wait()
         server.services.metrics.stopping = True

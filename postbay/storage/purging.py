@@ -9,7 +9,7 @@ from postbay.storage.search.index import Sql, TextIndex
 from postbay.storage.transaction import Transaction, marks
 
 DAY = 86_400 * clock.SECOND
-_AT_ONCE = 200
+_AT_ONCE = 40  # in a large store each changes about twenty pages, and the log must hold them all
 
 # Mail can be on its way in while its workspace is deleted. This hops from one id to the next in the index.
 _WORKSPACES_GONE = """WITH RECURSIVE owners (id) AS (
