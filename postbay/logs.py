@@ -66,4 +66,7 @@ def configure_logging(*, as_json: bool = False, level: str = "info") -> None:
     handler.setLevel(level.upper())
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     logging.captureWarnings(True)
+    # No line shows its caller, thread or process, and finding them is a third of a line's cost.
+    logging._srcfile = None
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     logging.getLogger("postbay").setLevel(level.upper())

@@ -11,9 +11,8 @@ MAX_HEAD_BYTES = 512 * 1024
 Field = tuple[bytes, bytes]  # the name as written; the value with its folds and its last CRLF
 
 _EMPTY_LINE = re.compile(rb"\n\r?\n")
-_FIELD_END = re.compile(rb"\r\n(?![ \t])")
-_NAME = re.compile(rb"([!-9;-~]++)[ \t]*+:")
-_MBOX_LINE = re.compile(rb"From [^\s:][^\r]*")
+_FIELD = re.compile(rb"(?:(([!-9;-~]++)[ \t]*+):)?(.*+(?:\n[ \t].*+)*+\n)")  # without a name, no field
+_MBOX_LINE = re.compile(rb"From [^\s:][^\r]*\r\n")
 _COMMENT_SYNTAX = re.compile(r'\\.|["()]', re.DOTALL)
 
 
@@ -27,12 +26,11 @@ class Head:
         # Mail programs disagree on where such a header ends, and so on what the body is.
         self.malformed = self.text.count(b"\r") != self.text.count(b"\n")
         self._fields: dict[bytes, list[Field]] = {}
-        for number, line in enumerate(_FIELD_END.split(self.text)):
-            if name := _NAME.match(line):
-                colon = name.end() - 1
-                field = line[:colon], line[colon + 1 :] + b"\r\n"
-                self._fields.setdefault(name[1].lower(), []).append(field)
-            elif line and (number or not _MBOX_LINE.fullmatch(line)):
+        lines = self.text if self.text.endswith(b"\n") or not self.text else self.text + b"\r\n"
+        for number, (written, name, value) in enumerate(_FIELD.findall(lines)):
+            if name:
+                self._fields.setdefault(name.lower(), []).append((written, value))
+            elif number or not _MBOX_LINE.fullmatch(value):
                 self.malformed = True
 
     def all(self, name: bytes) -> list[Field]:
@@ -43,11 +41,11 @@ class Head:
         """The fields that a signature's h= stands for: each name takes the lowest left (RFC 6376 §5.4.2)."""
         taken: dict[bytes, int] = {}
         selected = []
-        for name in names:
-            if fields := self._fields.get(name):
-                count = taken[name] = taken.get(name, 0) + 1
-                if count <= len(fields):
-                    selected.append(fields[-count])
+        for name in filter(self._fields.__contains__, names):
+            fields = self._fields[name]
+            count = taken[name] = taken.get(name, 0) + 1
+            if count <= len(fields):
+                selected.append(fields[-count])
         return selected
 
 
