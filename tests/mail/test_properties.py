@@ -16,6 +16,7 @@ from postbay.mail.headers import header_pairs
 from postbay.mail.limits import CHUNK_BYTES
 from postbay.mail.model import Mailbox, ParsedMail
 from postbay.mail.parse import parse
+from postbay.storage.search.index import body_of
 from tests.mail.samples import BOUNCE, PROSE_BOUNCE, compressed_rtf, tnef, tnef_mail
 
 READING = TypeAdapter(ParsedMail)
@@ -124,6 +125,19 @@ def test_generated_trees_come_back_whole_and_agree_with_the_standard_library():
         assert files == sent["files"]
         assert "".join(texts).replace("\r\n", "\n") == (mail.body_text or "")
         assert standard["Date"].datetime == mail.sent_at
+
+
+def test_leaving_out_spare_html_changes_nothing_else():
+    rng, left_out = random.Random(4), 0
+    stub = b"Content-Type: multipart/alternative; boundary=b\n\n--b\n\nView it in your browser.\n"
+    stub += b"--b\nContent-Type: text/html\n\n<p>The offer in full, with every price.\n--b--\n"
+    for raw in [stub, BOUNCE, *(generated(rng)[0] for _ in range(60))]:
+        whole, lean = parse(raw), parse(raw, with_spare_html=False)
+        assert body_of(lean) == body_of(whole)
+        left_out += lean.body_html != whole.body_html
+        lean.body_html = whole.body_html
+        assert lean == whole
+    assert left_out
 
 
 @pytest.mark.parametrize(
