@@ -53,9 +53,9 @@ async def commit_arrivals(tx: Transaction, arrivals: list[Arrival]) -> list[Rece
     batch = [[replace(copy.message) for copy in arrival.copies] for arrival in arrivals]
     everything = [message for copies in batch for message in copies]
     known = set(await blobs.locations(tx, [arrival.content.blob.sha256 for arrival in arrivals]))
-    stored: dict[str, list[Message]] = defaultdict(list)
+    stored: dict[tuple[str, str], list[Message]] = defaultdict(list)
     for message in await messages.received_with_bytes(tx, known):
-        stored[message.sha256].append(message)
+        stored[message.sha256, message.inbox_id].append(message)
     await messages.make_keys_unique(tx, everything)
     threader = await Threader.for_batch(tx, everything)
     receipts, usage = [], Counter[str]()
@@ -66,7 +66,8 @@ async def commit_arrivals(tx: Transaction, arrivals: list[Arrival]) -> list[Rece
             blobs.add(tx, blob)
             known.add(blob.sha256)
         for copy, message in zip(arrival.copies, copies, strict=True):
-            if earlier := _drop_repeated_recipients(message, copy.decision, stored[blob.sha256]):
+            in_inbox = stored[blob.sha256, message.inbox_id]
+            if earlier := _drop_repeated_recipients(message, copy.decision, in_inbox):
                 receipt.messages.append(earlier)
                 continue
             events.record_for(tx, message, "email.received")
@@ -74,7 +75,7 @@ async def commit_arrivals(tx: Transaction, arrivals: list[Arrival]) -> list[Rece
                 await returns.apply(tx, message, arrival.content.returned, copy.decision)
             await decisions.apply(tx, threader, message, copy.decision, copy.agent_id)
             messages.add(tx, message)
-            stored[blob.sha256].append(message)
+            in_inbox.append(message)
             usage[message.workspace_id] += message.size_bytes
             receipt.messages.append(message)
             receipt.new.append(message)

@@ -35,7 +35,7 @@ class Content:
     parsed: ParsedMail  # without its bodies, which could be large
     summary: Summary
     document: Document
-    evidence: Evidence
+    evidence: Evidence | None  # only for mail that will be judged
     returned: Return | None = None  # set for a bounce
 
     @property
@@ -93,11 +93,11 @@ def summarise(parsed: ParsedMail, body: str, *, null_sender: bool) -> Summary:
     }
 
 
-async def _read(spool: Spool, null_sender: bool) -> Content:
+async def _read(spool: Spool, null_sender: bool, to_judge: bool) -> Content:
     with spool.open() as raw:
         parsed = parse(raw, with_spare_html=spool.path is not None)
         await next_stage()
-        evidence = gather_evidence(raw, [author.address for author in parsed.authors])
+        evidence = gather_evidence(raw, [author.address for author in parsed.authors]) if to_judge else None
         returned = read_return(raw, parsed) if parsed.bounce else None
         await next_stage()
         if isinstance(raw, bytes):
@@ -119,12 +119,12 @@ class ContentReader:
         # Reading a long text takes several times its size. Other mail does not queue behind these.
         self._thread_for_huge = ThreadPoolExecutor(1, "postbay-huge")
 
-    async def read(self, spool: Spool, *, null_sender: bool = False) -> Content:
+    async def read(self, spool: Spool, *, null_sender: bool = False, to_judge: bool = False) -> Content:
         if spool.path is None:
-            return await _read(spool, null_sender)
+            return await _read(spool, null_sender, to_judge)
         threads = self._thread_for_huge if spool.size > _HUGE_BYTES else self._threads
         loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(threads, lambda: run_through(_read(spool, null_sender)))
+        return await loop.run_in_executor(threads, lambda: run_through(_read(spool, null_sender, to_judge)))
 
     def close(self) -> None:
         self._threads.shutdown()

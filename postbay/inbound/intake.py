@@ -93,7 +93,8 @@ class Intake:
     async def _receive(self, envelope: Envelope, spool: Spool, judge: Judge) -> list[str]:
         try:
             received_at = clock.now()
-            content = await self.contents.read(spool, null_sender=not envelope.mail_from)
+            content = await self.contents.read(spool, null_sender=not envelope.mail_from, to_judge=True)
+            assert content.evidence
             await next_stage()
             case = await judge.case(content.evidence, content.authors, envelope)
             await next_stage()
