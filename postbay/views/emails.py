@@ -159,7 +159,7 @@ def _reply_text(parsed: ParsedMail, body: CompactBody) -> str | None:
     """Looking for quotes is the dearest step of a view, so plain text that had none is not searched again."""
     if parsed.body_text and not (parsed.body_html or body.quoted_chars_removed or body.incomplete):
         return parsed.body_text.rstrip().lstrip("\n") or None
-    return reply_text(parsed.body_text, parsed.body_html, parsed.subject)
+    return reply_text(parsed.body_text, parsed.body_html, parsed.subject, body.html_text)
 
 
 def _compact_fields(body: CompactBody, view: Compact) -> Fields:

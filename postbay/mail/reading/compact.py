@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal
 
 from postbay.mail.reading.layout import lay_out
@@ -11,6 +12,8 @@ from postbay.mail.reading.tidy import LINK_MARK, tidy_lines
 
 MAX_TEXT_CHARS = 5_000_000
 MAX_TEXT_LINES = 500_000
+
+_REMEMBERED_FROM_CHARS = 50_000
 
 _URL = r"https?://[^\s<>\"\x01\u3000-\u303f\uff00-\uffef]++"
 _LINK = re.compile(rf"{LINK_MARK.pattern}|<({_URL})>|\[({_URL})(?<=\])|({_URL})")
@@ -26,16 +29,28 @@ class CompactBody:
     links: list[str] = field(default_factory=list)  # `[n]` in the text is links[n - 1]
     image_count: int = 0
     incomplete: bool = False
+    html_text: str | None = None  # as `html_to_text` gives it
 
 
 def compact(body_text: str | None, body_html: str | None, subject: str | None = None) -> CompactBody:
-    """HTML comes first: it is what a person would have seen."""
+    """HTML comes first: it is what a person would have seen. The result may be shared, so leave it as it is."""
+    is_long = len(body_html or body_text or "") >= _REMEMBERED_FROM_CHARS
+    return (_remembered if is_long else _compact)(body_text, body_html, subject)
+
+
+@lru_cache(maxsize=2)
+def _remembered(body_text: str | None, body_html: str | None, subject: str | None) -> CompactBody:
+    """So that reading a long body page by page lays it out once, not once for each page."""
+    return _compact(body_text, body_html, subject)
+
+
+def _compact(body_text: str | None, body_html: str | None, subject: str | None) -> CompactBody:
     body = CompactBody("", "none")
     urls: list[str] = []
     if body_html:
-        page = lay_out(body_html, annotate=True)
-        body = CompactBody(page.text, "html", page.preheader, 0, [], page.image_count, page.incomplete)
-        urls = page.urls
+        page = lay_out(body_html)
+        body = CompactBody(page.annotated, "html", page.preheader, 0, [], page.image_count, page.incomplete)
+        urls, body.html_text = page.urls, page.text
     if body_text and not LINK_MARK.sub("", body.text).strip():
         kept = _within_limits(body_text)
         if text := tidy_lines(kept):

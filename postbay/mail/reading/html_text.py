@@ -25,11 +25,11 @@ def html_to_text(html: str) -> str:
     return lay_out(html).text
 
 
-def plain_text(body_text: str | None, body_html: str | None) -> str:
-    """The plain part if it is a real one, otherwise the HTML's readable lines."""
+def plain_text(body_text: str | None, body_html: str | None, html_text: str | None = None) -> str:
+    """The plain part if it is a real one, otherwise the HTML's readable lines, which a caller may have."""
     if not body_html or not may_be_stub(body_text):
         return body_text or ""
-    return _fuller(body_text, html_to_text(body_html))
+    return _fuller(body_text, html_to_text(body_html) if html_text is None else html_text)
 
 
 def searchable_text(body_text: str | None, body_html: str | None) -> str:

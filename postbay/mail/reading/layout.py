@@ -8,12 +8,12 @@ from urllib.parse import quote
 
 from postbay.mail.reading import markup, styles
 from postbay.mail.reading.attributions import attribution_ending_at
+from postbay.mail.reading.lines import CELL_MARK, Lines, finished_line
 from postbay.mail.reading.markup import BLOCKS, CELLS, PARAGRAPHS, words
-from postbay.mail.reading.tidy import one_line, single_blank_lines, without_controls, without_invisible
+from postbay.mail.reading.tidy import one_line, without_controls
 
 MAX_DISTINCT_TAGS = 100_000
 
-_CELL_MARK = "\x03"
 _MAX_PREHEADER_CHARS = 300
 _MAX_QUOTE_DEPTH = 10
 _VOID = words("area base br col embed hr img input link meta param source track wbr")
@@ -37,7 +37,8 @@ _INLINE, _CELL, _BLOCK, _PARAGRAPH = range(4)
 @dataclass(slots=True)
 class Page:
     text: str
-    urls: list[str]  # a link mark in the text holds an index into this
+    annotated: str  # the same, but links leave a mark and pictures their description
+    urls: list[str]  # a link mark holds an index into this
     preheader: str | None
     image_count: int
     incomplete: bool
@@ -53,11 +54,10 @@ class _Tag(NamedTuple):
     attributes: dict[str, str] = {}  # noqa: RUF012
 
 
-def lay_out(html: str, *, annotate: bool = False) -> Page:
-    """With `annotate`, links leave a mark and pictures their description."""
+def lay_out(html: str) -> Page:
     pieces, incomplete = markup.split(without_controls(html), markup.SHEETS_AND_TAGS)
     sheet = styles.StyleSheet(filter(None, pieces[1::3]))
-    layout = _Layout(styles.BACKGROUND if sheet.has_backgrounds else 0, annotate)
+    layout = _Layout(styles.BACKGROUND if sheet.has_backgrounds else 0)
     tags: dict[str, _Tag] = {}  # mail repeats its tags, styles included
     layout.text(pieces[0])
     for source, text in zip(pieces[2::3], pieces[3::3], strict=True):
@@ -104,15 +104,13 @@ def _read_tag(source: str, sheet: styles.StyleSheet) -> _Tag:
 class _Layout:
     """Follows the open elements as a browser would, at a constant cost for each tag."""
 
-    def __init__(self, state: int, annotate: bool) -> None:
+    def __init__(self, state: int) -> None:
         self.state = state
         self.line: list[str] = []
-        self._annotate = annotate
-        self._lines: list[str] = []
+        self._plain_pieces: dict[int, str] = {}  # by place in `line`: what stands there without annotations
+        self._plain, self._annotated = Lines(), Lines()
         self._lines_at_last_quote = 0
-        self._gap = False  # a blank line is due before the next one
-        self._bullet = ""
-        self._depth = self._last_depth = 0  # of quotation
+        self._depth = 0  # of quotation
         self._block = -1  # where the innermost block is in _open
         self._open: list[tuple[_Tag, int, int, int]] = []  # with the state, depth and block before it
         self._positions: defaultdict[str, list[int]] = defaultdict(list)
@@ -127,7 +125,7 @@ class _Layout:
         if self.state & styles.MAY_HIDE and styles.is_hidden(self.state):
             if text.isspace():
                 self.line.append(" ")
-            elif not self._lines and self._preheader_open:
+            elif not self._annotated.all and self._preheader_open:
                 self._add_to_preheader(text)
         elif self.state & styles.PREFORMATTED:
             *whole, rest = without_controls(text).split("\n")  # an entity can stand for one
@@ -145,6 +143,7 @@ class _Layout:
             self._preheader_open = False
             return
         self.line.clear()
+        self._plain_pieces.clear()
         self._preheader += text
         self._preheader_open = len(self._preheader) < 10 * _MAX_PREHEADER_CHARS
 
@@ -164,7 +163,7 @@ class _Layout:
             elif name == "img":
                 self._image(tag.attributes)
             elif name == "li":
-                self._bullet = self._next_bullet()
+                self._plain.bullet = self._annotated.bullet = self._next_bullet()
         if name in _VOID:
             return
         position = len(self._open)
@@ -211,43 +210,46 @@ class _Layout:
                 if tag.spacing:
                     self._space(tag.spacing)
                     if tag.name == "li":
-                        self._bullet = ""
-                elif tag.name == "a" and self._annotate:
+                        self._plain.bullet = self._annotated.bullet = ""
+                elif tag.name == "a":
                     self._link(tag.attributes.get("href", ""))
             self.state, self._depth = state, depth
 
     def _space(self, spacing: int) -> None:
         if self.line:
             if spacing == _CELL:
-                self.line.append(_CELL_MARK)
+                self.line.append(CELL_MARK)
             else:
-                self._break()
+                self._break(ends_block=True)
         if spacing == _PARAGRAPH:
-            self._gap = True
+            self._plain.gap = self._annotated.gap = True
 
-    def _break(self) -> None:
-        text = "".join(self.line)
-        self.line.clear()
-        if _CELL_MARK in text:
-            text = " | ".join(filter(None, map(one_line, text.split(_CELL_MARK)))).replace(": | ", ": ")
-        elif self.state & styles.PREFORMATTED:
-            text = without_invisible(text).replace("\xa0", " ").rstrip()
+    def _break(self, *, ends_block: bool = False) -> None:
+        line, is_preformatted = self.line, self.state & styles.PREFORMATTED
+        text = finished_line(line, is_preformatted)
+        self._annotated.add(text, self._depth)
+        if self._plain_pieces:
+            for index, piece in self._plain_pieces.items():
+                line[index] = piece
+            self._plain_pieces.clear()
+            text = finished_line(line, is_preformatted)
+            # A block with nothing but a picture leaves no blank line.
+            if text or not ends_block or "".join(line).strip(f" \t\n{CELL_MARK}"):
+                self._plain.add(text, self._depth)
         else:
-            text = one_line(text)
-        if not text:
-            self._gap = True
-            return
-        if self._gap and self._lines:
-            self._lines.append(">" * min(self._depth, self._last_depth))
-        text = self._bullet + text
-        self._lines.append(f"{'>' * self._depth} {text}" if self._depth else text)
-        self._gap, self._bullet, self._last_depth = False, "", self._depth
+            self._plain.add(text, self._depth)
+        line.clear()
+
+    def _annotate(self, note: str) -> None:
+        self._plain_pieces[len(self.line)] = ""
+        self.line.append(note)
 
     def _follows_attribution(self) -> bool:
-        if len(self._lines) == self._lines_at_last_quote:
+        lines = self._plain.all
+        if len(lines) == self._lines_at_last_quote:
             return False
-        self._lines_at_last_quote = len(self._lines)
-        return attribution_ending_at([self._lines[-1].lstrip("> ")], 0) is not None
+        self._lines_at_last_quote = len(lines)
+        return attribution_ending_at([lines[-1].lstrip("> ")], 0) is not None
 
     def _next_bullet(self) -> str:
         position = self._innermost("ol")
@@ -260,8 +262,8 @@ class _Layout:
         if {attributes.get("width"), attributes.get("height")} & {"0", "1", "1px"}:
             return  # a tracking pixel or a spacer
         self._image_count += 1
-        if self._annotate and not self.state & styles.INVISIBLE and (alt := attributes.get("alt")):
-            self.line.append(f" {alt} ")
+        if not self.state & styles.INVISIBLE and (alt := attributes.get("alt")):
+            self._annotate(f" {alt} ")
 
     def _link(self, href: str) -> None:
         url = href.strip()
@@ -273,13 +275,14 @@ class _Layout:
         if label == url.partition(":")[2]:
             return  # an address or a phone number that is written out already
         if label == url:
+            self._plain_pieces.setdefault(len(self.line) - 1, self.line[-1])
             self.line[-1] = self.line[-1].replace(url, "")
-        self.line.append(f" \x01{len(self._urls)}\x02")
+        self._annotate(f" \x01{len(self._urls)}\x02")
         self._urls.append(url)
 
     def finish(self, incomplete: bool) -> Page:
         self._close_from(0)
         self._break()
         preheader = one_line(self._preheader)[:_MAX_PREHEADER_CHARS] or None
-        text = single_blank_lines("\n".join(self._lines))
-        return Page(text, self._urls, preheader, self._image_count, incomplete)
+        texts = self._plain.text(), self._annotated.text()
+        return Page(*texts, self._urls, preheader, self._image_count, incomplete)

@@ -11,6 +11,8 @@ MAX_HTML_CHARS = 8_000_000
 MAX_TAGS = 400_000
 MAX_ENTITIES_AND_LINES = 1_000_000
 
+_TAGS_AT_ONCE = 20_000  # no other thread runs during one split
+
 
 def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -58,13 +60,16 @@ def split(html: str, pattern: re.Pattern[str]) -> tuple[list[str], bool]:
     if len(html) > MAX_HTML_CHARS:
         html = _DATA_URL.sub("", html)
     kept = html[:MAX_HTML_CHARS]
-    if len(kept) > MAX_ENTITIES_AND_LINES and (allowed := _ALLOWED.match(kept)):
+    if kept.count("&") + kept.count("\n") >= MAX_ENTITIES_AND_LINES and (allowed := _ALLOWED.match(kept)):
         kept = allowed[0]
-    pieces = pattern.split(kept, MAX_TAGS)
-    if len(pieces) > MAX_TAGS * (pattern.groups + 1):
-        pieces[-1] = ""
-        return pieces, True
-    return pieces, len(kept) < len(html)
+    pieces = [kept]
+    for _ in range(MAX_TAGS // _TAGS_AT_ONCE):
+        more = pattern.split(pieces.pop(), _TAGS_AT_ONCE)
+        pieces += more
+        if len(more) <= _TAGS_AT_ONCE * (pattern.groups + 1):
+            return pieces, len(kept) < len(html)
+    pieces[-1] = ""
+    return pieces, True
 
 
 def unescape(text: str) -> str:
