@@ -25,6 +25,7 @@ _PLAIN = re.compile(r"(?:[!-~]{1,900}+(?: |\Z))*+")  # words that each fit a lin
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9 ]+")
 _NEEDS_ENCODING = re.compile(rb"[^\t\n -~]|^[^\n]{999}", re.M)
 _FILENAME_CHARS_PER_LINE = 20
+_ENCODED_AT_ONCE = 57 * 4096  # whole lines of base64, and few enough that other threads get their turn
 
 
 @dataclass(slots=True, kw_only=True)
@@ -145,7 +146,11 @@ def _file(file: FileToSend, disposition: str) -> _Part:
         *([f"Content-ID: <{file.content_id}>"] if file.content_id else []),
         "Content-Transfer-Encoding: base64\r\n\r\n",
     ]
-    return ["\r\n".join(head).encode(), pybase64.encodebytes(content).replace(b"\n", b"\r\n")]
+    pieces = (content[at : at + _ENCODED_AT_ONCE] for at in range(0, len(content), _ENCODED_AT_ONCE))
+    return [
+        "\r\n".join(head).encode(),
+        *(pybase64.encodebytes(one).replace(b"\n", b"\r\n") for one in pieces),
+    ]
 
 
 def _content_type(file: FileToSend, content: bytes) -> str:

@@ -85,7 +85,10 @@ class FileToSend(Input):
     """Makes it a picture that the HTML shows as `cid:` and this."""
 
     def content(self) -> bytes:
-        return pybase64.b64decode("".join(self.content_base64.split()), validate=True)
+        try:
+            return pybase64.b64decode(self.content_base64, validate=True)
+        except ValueError:  # it may be wrapped; looking for that first would take longer than decoding
+            return pybase64.b64decode("".join(self.content_base64.split()), validate=True)
 
     @model_validator(mode="after")
     def _is_base64(self) -> Self:

@@ -168,7 +168,7 @@ class Outbox:
                 problem = f"This email is {len(signed)} bytes once encoded, and smtp.max_message_size is"
                 raise invalid(f"{problem} {int(self._max_bytes)}.", "too_large")
             spool.write(signed)
-            return _digest(request.actor_id, request.scope.workspace_id, parent and parent.id, draft)
+            return _fingerprint(request)
 
         content = draft.content
         texts = [content.body_text, content.body_html, *(one.content_base64 for one in content.attachments)]
@@ -211,6 +211,16 @@ def _writes_to_anyone(permissions: Collection[str] | None) -> bool:
 
 def _digest(*values: object) -> str:
     return hashlib.sha256(to_json(values)).hexdigest()
+
+
+def _fingerprint(request: Request) -> str:
+    """Files are hashed as they are: turning them into JSON would hold up every other thread."""
+    parent, files = request.parent, request.draft.content.attachments
+    without_files = to_json(
+        request.draft, exclude={"content": {"attachments": {"__all__": {"content_base64"}}}}
+    )
+    hashes = [hashlib.sha256(file.content()).hexdigest() for file in files]
+    return _digest(request.actor_id, request.scope.workspace_id, parent and parent.id, without_files, hashes)
 
 
 def _origin(request: Request, token: str, fingerprint: str) -> Origin:
