@@ -23,14 +23,17 @@ _MAX_PAGE_BYTES = 32 << 20
 _TOO_COSTLY = (
     "<!doctype html><p>This HTML is too large or too tangled to show. Read it as text, or download it."
 )
-_REMOTE_PICTURE = re.compile(
-    r"""(?:(?:src|background)\s*+=|url\()\s*+(?:["']|&quot;|&#39;)?\s*+(?:https?:)?//""", re.IGNORECASE
-)
+# One pattern for each start, in lower case: a fixed start is found many times faster.
+_REMOTE_PICTURES = [
+    re.compile(rf"""{start}\s*+(?:["']|&quot;|&#39;)?\s*+(?:https?:)?//""".encode())
+    for start in (r"src\s*+=", r"background\s*+=", r"url\(")
+]
 
 
 def has_remote_pictures(html: str) -> bool:
     """Only decides whether to offer them."""
-    return _REMOTE_PICTURE.search(html) is not None
+    lower = html.encode(errors="replace").lower()
+    return any(pattern.search(lower) for pattern in _REMOTE_PICTURES)
 
 
 class Framer:

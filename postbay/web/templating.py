@@ -16,6 +16,7 @@ _HUES = 8
 _URL = re.compile(
     r"""(https?://[^\s<>"\u3000-\u303f\uff00-\uffef]*[^\s<>"\u3000-\u303f\uff00-\uffef.,;:!?')\]*])"""
 )
+_CONTENT_ID = re.compile(r"""cid:([^\s"'<>()&]++)""")
 _MAX_LINKS = 2000
 _DIRECTION_CONTROLS = dict.fromkeys([*range(0x202A, 0x202F), *range(0x2066, 0x206A)], "\ufffd")
 
@@ -47,10 +48,11 @@ def initial(name: str) -> str:
     return next((character.upper() for character in name if character.isalnum()), "?")
 
 
-def shown_in(attachment: Attachment, html: str | None) -> bool:
-    return bool(
-        html and attachment.content_type.startswith("image/") and f"cid:{attachment.content_id}" in html
-    )
+def not_shown_in(attachments: list[Attachment], html: str | None) -> list[Attachment]:
+    shown = set(_CONTENT_ID.findall(html or "")) if attachments else ()
+    return [
+        one for one in attachments if not (one.content_type.startswith("image/") and one.content_id in shown)
+    ]
 
 
 def environment(static: dict[str, str]) -> Environment:
@@ -61,8 +63,7 @@ def environment(static: dict[str, str]) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {one.__name__: one for one in (linked, in_order, when, hue, initial)}
-    templates.tests["shown_in"] = shown_in
+    templates.filters |= {one.__name__: one for one in (linked, in_order, when, hue, initial, not_shown_in)}
     templates.globals |= {
         "static": static,
         "wording": wording,
