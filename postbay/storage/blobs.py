@@ -5,6 +5,7 @@ import fcntl
 import os
 import secrets
 import tempfile
+import threading
 from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import (
     AbstractAsyncContextManager,
@@ -36,8 +37,27 @@ class Blob:
     reading: bytes | None = None
 
 
+class _Codec(threading.local):
+    """One for each thread: making a context takes nearly as long as packing a small message."""
+
+    def __init__(self) -> None:
+        self.packer = zstandard.ZstdCompressor(level=1)
+        self.unpacker = zstandard.ZstdDecompressor()
+
+
+_CODEC = _Codec()
+
+
 def compress(data: bytes) -> bytes:
-    return zstandard.compress(data, level=1)
+    return _CODEC.packer.compress(data)
+
+
+def decompress(packed: bytes) -> bytes:
+    """Raises ValueError when it is damaged."""
+    try:
+        return _CODEC.unpacker.decompress(packed)
+    except zstandard.ZstdError as error:
+        raise ValueError(str(error)) from None
 
 
 def new_location(sha256: str) -> str:

@@ -1,9 +1,10 @@
 """Threads as they are listed and read. A conversation's state is that of its latest message."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from postbay.storage import messages, threads
-from postbay.storage.finding import all_of, is_few, text_matches, without_text
+from postbay.storage.leads import all_of, is_few, narrowed, text_matches, without_text
 from postbay.storage.messages import Direction, Message
 from postbay.storage.scope import Scope
 from postbay.storage.search.index import Sql, TextIndex
@@ -24,7 +25,7 @@ _AWAITING = """CASE
     WHEN latest.direction = 'inbound' OR latest.status IN ('bounced', 'gate_denied', 'canceled') THEN 'you'
     ELSE 'them' END"""
 _SENT = "SELECT message_key AS key FROM sent"
-_WITH_STATUS = "SELECT key FROM messages WHERE status IN"
+_WITH_STATUS = "SELECT key FROM messages WHERE deleted_at IS NULL AND status IN"
 # For a status, awaiting or direction: messages of which every matching thread has at least one.
 _TELLTALES = {
     "failed": f"{_WITH_STATUS} ('failed', 'bounced', 'gate_denied')",
@@ -100,38 +101,68 @@ async def latest_messages(
 async def page(
     tx: Transaction, index: TextIndex, wanted: ConversationFilter, limit: int, offset: int = 0
 ) -> list[Conversation]:
-    where = await _conditions(tx, index, wanted)
-    ordered = f"{where.text} ORDER BY t.last_key DESC LIMIT ? OFFSET ?"
-    return await select(tx, Sql(ordered, [*where.parameters, limit, offset]))
+    """Text is looked up, and inboxes are merged, only for a window of the latest threads at a time."""
+
+    async def page_where(where: Sql) -> list[Conversation]:
+        ordered = f"{where.text} ORDER BY t.last_key DESC LIMIT ? OFFSET ?"
+        return await select(tx, Sql(ordered, [*where.parameters, limit, offset]))
+
+    where, few = await _conditions(tx, index, wanted)
+    if few or not (wanted.query.terms or len(wanted.scope.inbox_ids or ()) > 1):
+        return await page_where(where)
+    most, owned = 2 * (limit + offset), _owned(tx, wanted, few=False)
+    latest = f"SELECT last_key FROM threads t WHERE t.message_count > 0 AND {owned.text} ORDER BY 1 DESC"
+    while oldest := await tx.value(f"{latest} LIMIT 1 OFFSET ?", *owned.parameters, most):
+        window = replace(wanted, not_before=oldest)
+        within = _owned(tx, window, few=False)
+        sql = f"SELECT min(first_key) FROM threads t WHERE t.message_count > 0 AND {within.text}"
+        span = [Sql("key BETWEEN ? AND ?", [await tx.value(sql, *within.parameters), wanted.before or 2**62])]
+        found = await page_where((await _conditions(tx, index, window, span))[0])
+        if len(found) == limit:
+            return found
+        most *= 4
+    return await page_where(where)
 
 
 async def count(tx: Transaction, index: TextIndex, wanted: ConversationFilter) -> int:
-    where = await _conditions(tx, index, wanted)
+    where, _ = await _conditions(tx, index, wanted)
     source = _FROM if "latest." in where.text else "FROM threads t WHERE t.message_count > 0"
     total: int = await tx.value(f"SELECT count(*) {source} AND {where.text}", *where.parameters)
     return total
 
 
-async def _conditions(tx: Transaction, index: TextIndex, wanted: ConversationFilter) -> Sql:
-    conditions, few = await _message_conditions(tx, index, wanted)
+async def _conditions(
+    tx: Transaction, index: TextIndex, wanted: ConversationFilter, span: Sequence[Sql] = ()
+) -> tuple[Sql, bool]:
+    """Also whether they leave so few threads that those are fetched and sorted."""
+    conditions, few = await _message_conditions(tx, index, wanted, span)
     if not few and (keys := await _few_telltales(tx, wanted)):
-        narrowed = f"t.id IN (SELECT thread_id FROM messages WHERE key IN ({keys.text}))"
-        conditions, few = [*conditions, Sql(narrowed, keys.parameters)], True
-    inbox_ids = wanted.scope.inbox_ids
-    workspace = tx.unindexed("t.workspace_id") if few or inbox_ids else "t.workspace_id"
-    conditions.append(Sql(f"{workspace} = ?", [wanted.scope.workspace_id]))
-    if inbox_ids is not None:
-        inbox = tx.unindexed("t.inbox_id") if few else "t.inbox_id"
-        conditions.append(Sql(f"{inbox} IN ({marks(inbox_ids)})", inbox_ids))
+        telling = f"t.id IN (SELECT thread_id FROM messages WHERE key IN ({keys.text}))"
+        conditions, few = [*conditions, Sql(telling, keys.parameters)], True
     tests = {
         "(SELECT direction FROM messages WHERE key = t.first_key) = ?": wanted.direction,
         f"{_STATUS} = ?": wanted.status,
         f"{_AWAITING} = ?": wanted.awaiting,
         "latest.agent_id = ?": wanted.agent_id,
-        "t.last_key >= ?": wanted.not_before,
-        "t.last_key < ?": wanted.before,
     }
-    return all_of(conditions + [Sql(test, [value]) for test, value in tests.items() if value is not None])
+    return all_of([*conditions, _owned(tx, wanted, few=few), *_given(tests)]), few
+
+
+def _given(tests: Mapping[str, object]) -> list[Sql]:
+    return [Sql(test, [value]) for test, value in tests.items() if value is not None]
+
+
+def _owned(tx: Transaction, wanted: ConversationFilter, *, few: bool) -> Sql:
+    """The threads of the scope and the period."""
+    inbox_ids = wanted.scope.inbox_ids
+    workspace = tx.unindexed("t.workspace_id") if few or inbox_ids else "t.workspace_id"
+    conditions = [Sql(f"{workspace} = ?", [wanted.scope.workspace_id])]
+    if inbox_ids is not None:
+        inbox = tx.unindexed("t.inbox_id") if few else "t.inbox_id"
+        conditions.append(Sql(f"{inbox} IN ({marks(inbox_ids)})", inbox_ids))
+    return all_of(
+        conditions + _given({"t.last_key >= ?": wanted.not_before, "t.last_key < ?": wanted.before})
+    )
 
 
 async def _few_telltales(tx: Transaction, wanted: ConversationFilter) -> Sql | None:
@@ -147,23 +178,22 @@ async def _few_telltales(tx: Transaction, wanted: ConversationFilter) -> Sql | N
 
 
 async def _message_conditions(
-    tx: Transaction, index: TextIndex, wanted: ConversationFilter
+    tx: Transaction, index: TextIndex, wanted: ConversationFilter, span: Sequence[Sql]
 ) -> tuple[list[Sql], bool]:
-    """Also whether they leave so few threads that those should be fetched and sorted."""
+    """`span` holds the key of every message in the threads that will be tested."""
     conditions, tests = [], [Sql("m.deleted_at IS NULL"), *wanted.with_message]
     query = wanted.query
-    limits = {"m.key >= ?": query.not_before, "m.key < ?": query.before}
-    tests += [Sql(test, [moment]) for test, moment in limits.items() if moment is not None]
+    tests += _given({"m.key >= ?": query.not_before, "m.key < ?": query.before})
     if query.has_attachment is not None:
         tests.append(Sql(f"m.attachment_count {'>' if query.has_attachment else '='} 0"))
     for term in query.terms:
         if term.excluded:
-            lacks = without_text(index, wanted.scope, term)
+            lacks = without_text(index, wanted.scope, term, span)
             having = f"{_IN_THREAD} AND m.deleted_at IS NULL AND NOT ({lacks.text})"
             conditions.append(Sql(f"NOT EXISTS ({having})", lacks.parameters))
     if terms := [term for term in query.terms if not term.excluded]:
-        found = text_matches(index, wanted.scope, terms)
-        if await is_few(tx, found):
+        found = narrowed(text_matches(index, wanted.scope, terms), span)
+        if not span and await is_few(tx, found):
             where = all_of([*tests, Sql(f"m.key IN ({found.text})", found.parameters)])
             conditions.append(
                 Sql(f"t.id IN (SELECT thread_id FROM messages m WHERE {where.text})", where.parameters)

@@ -1,21 +1,22 @@
 """Lists and searches messages, leading with whichever index leaves the fewest rows to look at."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from postbay import clock
-from postbay.storage import messages
+from postbay.storage import leads, messages
+from postbay.storage.leads import FEW, Lead, all_of, at_most, count_up_to, narrowed, span_of
 from postbay.storage.messages import Direction, Message
 from postbay.storage.scope import Scope
-from postbay.storage.search.index import Sql, TextIndex, scope_word
+from postbay.storage.search.index import Sql, TextIndex
 from postbay.storage.search.query import Query, Term
 from postbay.storage.transaction import Transaction, marks
 
 MAX_RANKED = 10_000
-MAX_COUNTED = 100_000
-FEW = 2000  # so few rows can be fetched whole and sorted
-_MAX_SCOPE_WORDS = 50
+MAX_COUNTED = 50_000
+_PROBES = 100  # asking the text index about one key costs as much as reading a thousand of its matches
 _FACETS = ("status", "inbox_id", "sender", "sender_verified", "has_attachment")
 
 Column = Literal["key", "created_at", "processed_at", "approved_at", "seq"]
@@ -62,184 +63,203 @@ class Order:
         return getattr(message, self.column), message.key
 
 
-@dataclass(frozen=True, slots=True)
-class _Lead:
-    """A condition with an index behind it."""
-
-    keys: Sql  # selects `key` from that index
-    check: Sql  # tests the row `m` instead
-    in_key_order: bool = True
-
-
-def text_matches(index: TextIndex, scope: Scope, terms: Sequence[Term], *, scored: bool = False) -> Sql:
-    narrow = scope.inbox_ids and len(scope.inbox_ids) <= _MAX_SCOPE_WORDS
-    owners = scope.inbox_ids if narrow and scope.inbox_ids else [scope.workspace_id]
-    return index.matches(terms, [scope_word(owner) for owner in owners], scored=scored)
-
-
-def without_text(index: TextIndex, scope: Scope, term: Term) -> Sql:
-    found = text_matches(index, scope, [replace(term, excluded=False)])
-    return Sql(index.lacking("m.key", found.text), found.parameters)
-
-
-async def count_up_to(tx: Transaction, rows: Sql, most: int) -> int:
-    count: int = await tx.value(
-        f"SELECT count(*) FROM ({rows.text} LIMIT {most}) AS counted", *rows.parameters
-    )
-    return count
-
-
-async def is_few(tx: Transaction, rows: Sql) -> bool:
-    return await count_up_to(tx, rows, FEW) < FEW
-
-
-def all_of(conditions: Sequence[Sql]) -> Sql:
-    parameters = [value for condition in conditions for value in condition.parameters]
-    return Sql(" AND ".join(condition.text for condition in conditions), parameters)
+def _bounds_of(wanted: Filter) -> list[Bound]:
+    """With those that follow: mail is received, then stored, then processed, perhaps by another clock."""
+    bounds = list(wanted.bounds)
+    for column, comparison, moment in wanted.bounds:
+        if comparison[0] == "<" and column == "processed_at":
+            bounds += [(column, ">", 0), ("key", "<", moment + 60 * clock.SECOND)]
+        elif comparison[0] == "<" and column == "created_at":
+            bounds.append(("key", "<=", moment))
+    return bounds
 
 
 class Finder:
+    """For one question."""
+
     def __init__(self, tx: Transaction, index: TextIndex, wanted: Filter) -> None:
         self._tx = tx
         self._index = index
         self._wanted = wanted
-        self._leads: list[_Lead] = []
-        self._checks = [Sql("m.deleted_at IS NULL AND m.direction = ?", [wanted.direction]), *wanted.also]
+        self._bounds = _bounds_of(wanted)
+        self._leads: list[Lead] = []  # roughly the most telling first
+        self._text: Lead | None = None
+        self._inboxes: Sql | None = None  # every order has an index that begins with the inbox
         self._add_leads()
-        self._add_checks()
 
     async def page(self, order: Order, limit: int, after: tuple[int, int] | None = None) -> list[Message]:
-        lead = await self._choose_lead(order)
-        direction, beyond = ("DESC", "<") if order.descending else ("ASC", ">")
-        key = "m.key" if lead is None else "leading_index.key"
-        columns = [key] if order.column == "key" else [f"m.{order.column}", key]
-        conditions = []
-        if after:
-            position = after[-len(columns) :]
-            conditions.append(Sql(f"({', '.join(columns)}) {beyond} ({marks(position)})", position))
-        rows = self._rows(lead, conditions, ordered_by=order.column)
-        ordering = ", ".join(f"{column} {direction}" for column in columns)
-        keys = await self._tx.rows(
-            f"SELECT m.key {rows.text} ORDER BY {ordering} LIMIT ?", *rows.parameters, limit
-        )
-        return await messages.by_keys(self._tx, [row[0] for row in keys])
+        """Reads ever longer windows in this order, until one fills the page or a lead proves shorter."""
+        if after and order.column == "key":
+            self._bounds.append(("key", "<" if order.descending else ">", after[1]))
+            after = None
+        most = 2 * limit
+        while True:
+            window = self._window(order, after, most)
+            lead, size = await self._shortest(most, but=window)
+            rows = await self._rows(lead or window, self._beyond(order, after), may_probe=size < _PROBES)
+            ordering = _ordering(order, "leading_index.key")
+            keys = await self._tx.rows(
+                f"SELECT m.key {rows.text} {ordering} LIMIT ?", *rows.parameters, limit
+            )
+            if lead or len(keys) == limit or await self._count(window, most) < most:
+                return await messages.by_keys(self._tx, [row[0] for row in keys])
+            if most < FEW // 4 <= 4 * most:
+                await self._skip_what_leads_rule_out()
+            most *= 4
 
     async def most_relevant(self, limit: int, offset: int) -> list[Message]:
         """Ranks the newest MAX_RANKED matches."""
-        scored = text_matches(self._index, self._wanted.scope, self._wanted.terms, scored=True)
-        self._leads[0] = replace(self._leads[0], keys=scored)
-        rows = self._rows(self._leads[0])
+        assert self._text
+        lead, _ = await self._shortest(MAX_RANKED, but=self._text)
+        scored = leads.text_matches(self._index, self._wanted.scope, self._wanted.terms, scored=True)
+        rows = await self._rows(replace(self._text, keys=scored), [self._among(lead)] if lead else [])
         newest = f"SELECT m.key, score {rows.text} ORDER BY leading_index.key DESC LIMIT {MAX_RANKED}"
         sql = f"SELECT key FROM ({newest}) AS newest ORDER BY score DESC, key DESC LIMIT ? OFFSET ?"
         keys = await self._tx.rows(sql, *rows.parameters, limit, offset)
         return await messages.by_keys(self._tx, [row[0] for row in keys])
 
-    async def facets(self) -> dict[str, dict[object, int]]:
+    async def facets(self) -> dict[str, Counter[object]]:
         """How often each value occurs among the newest MAX_COUNTED matches."""
-        rows = self._rows(await self._choose_lead(Order()))
+        lead, size = await self._shortest(MAX_COUNTED)
+        rows = await self._rows(lead or self._in_key_order(), may_probe=size < _PROBES)
         columns = ", ".join(_FACETS)
         values = "status, inbox_id, sender, sender_verified, attachment_count > 0 AS has_attachment"
         newest = f"SELECT {values} {rows.text} ORDER BY leading_index.key DESC LIMIT {MAX_COUNTED}"
-        sql = f"SELECT {columns}, count(*) AS matches FROM ({newest}) AS newest GROUP BY {columns}"
-        counts: dict[str, dict[object, int]] = {name: {} for name in _FACETS}
-        for row in await self._tx.rows(sql, *rows.parameters):
-            for name, seen in counts.items():
-                value = bool(row[name]) if isinstance(row[name], int) else row[name]
-                seen[value] = seen.get(value, 0) + row["matches"]
+        sql = f"SELECT {columns}, count(*) FROM ({newest}) AS newest GROUP BY {columns}"
+        counts = {name: Counter[object]() for name in _FACETS}
+        for *found, count in await self._tx.rows(sql, *rows.parameters):
+            for seen, value in zip(counts.values(), found, strict=True):
+                seen[bool(value) if isinstance(value, int) else value] += count
         return counts
 
     def _add_leads(self) -> None:
-        """Roughly the most telling first, for when they all match many rows."""
-        wanted = self._wanted
+        wanted, scope = self._wanted, self._wanted.scope
         if any(not term.excluded for term in wanted.terms):
-            found = text_matches(self._index, wanted.scope, wanted.terms)
-            self._add_subquery(found, in_key_order=self._index.gives_keys_in_order)
-        else:
-            self._checks += [without_text(self._index, wanted.scope, term) for term in wanted.terms]
+            found = leads.text_matches(self._index, scope, wanted.terms)
+            self._text = self._add_subquery(found, in_key_order=self._index.gives_keys_in_order)
         for column in "message_id", "thread_id", "sender":
             if (value := getattr(wanted, column)) is not None:
-                self._add_column(column, "= ?", value)
+                self._add_condition(f"{column} = ?", value)
         if wanted.recipient is not None:
-            self._add_subquery(
-                Sql("SELECT message_key AS key FROM recipients WHERE address = ?", [wanted.recipient])
-            )
-        if wanted.scope.inbox_ids is not None:
-            self._add_column("inbox_id", f"IN ({marks(wanted.scope.inbox_ids)})", *wanted.scope.inbox_ids)
+            to = "SELECT message_key AS key FROM recipients WHERE address = ?"
+            self._add_subquery(Sql(to, [wanted.recipient]))
         if wanted.agent_id:
-            self._add_column("agent_id", "= ?", wanted.agent_id)
-        if wanted.statuses:
-            self._add_column("status", f"IN ({marks(wanted.statuses)})", *wanted.statuses)
+            self._add_condition("agent_id = ?", wanted.agent_id)
+        if scope.inbox_ids is not None:
+            self._inboxes = self._add_condition(f"inbox_id IN ({marks(scope.inbox_ids)})", *scope.inbox_ids)
         if wanted.domain_id:
-            inboxes = "IN (SELECT id FROM inboxes WHERE domain_id = ?)"
-            self._add_column("inbox_id", inboxes, wanted.domain_id, in_key_order=False)
-        self._add_column("workspace_id", "= ?", wanted.scope.workspace_id)
+            of_domain = "inbox_id IN (SELECT id FROM inboxes WHERE domain_id = ?)"
+            self._inboxes = self._inboxes or Sql(of_domain, [wanted.domain_id])
+            self._add_condition(of_domain, wanted.domain_id)
+        if wanted.statuses:
+            live = "workspace_id = ? AND direction = ? AND deleted_at IS NULL"
+            values = *wanted.statuses, scope.workspace_id, wanted.direction
+            self._add_condition(f"status IN ({marks(wanted.statuses)}) AND {live}", *values)
+        if wanted.has_attachment:
+            self._add_condition("attachment_count > 0")
+        if wanted.sender_verified is False:
+            self._add_condition("sender_verified = 0")
+        self._add_condition("workspace_id = ?", scope.workspace_id)
+        for column in sorted({bound[0] for bound in self._bounds} - {"key", "approved_at"}):
+            within = all_of(self._limits(column))
+            keys = f"SELECT {self._tx.unindexed('key')} AS key FROM messages WHERE {within.text}"
+            self._leads.append(Lead(Sql(keys, within.parameters), within, in_key_order=False))
 
-    def _add_subquery(self, keys: Sql, *, in_key_order: bool = True) -> None:
+    def _add_subquery(self, keys: Sql, *, in_key_order: bool = True) -> Lead:
         check = f"EXISTS (SELECT 1 FROM ({keys.text}) AS found WHERE found.key = m.key)"
-        self._leads.append(_Lead(keys, Sql(check, keys.parameters), in_key_order))
+        self._leads.append(Lead(keys, Sql(check, keys.parameters), in_key_order))
+        return self._leads[-1]
 
-    def _add_column(self, column: str, test: str, *values: object, in_key_order: bool = True) -> None:
-        keys = Sql(f"SELECT key FROM messages WHERE {column} {test}", values)
-        check = Sql(f"{self._tx.unindexed(f'm.{column}')} {test}", values)
-        self._leads.append(_Lead(keys, check, in_key_order))
+    def _add_condition(self, test: str, *values: object) -> Sql:
+        self._leads.append(Lead(Sql(f"SELECT key FROM messages WHERE {test}", values), Sql(test, values)))
+        return self._leads[-1].check
 
-    def _add_checks(self) -> None:
-        wanted = self._wanted
-        if wanted.approved is not None:
-            self._checks.append(Sql(f"m.approved_at IS {'NOT ' if wanted.approved else ''}NULL"))
-        if wanted.sender_verified is not None:
-            self._checks.append(Sql("m.sender_verified = ?", [int(wanted.sender_verified)]))
-        if wanted.has_attachment is not None:
-            self._checks.append(Sql(f"m.attachment_count {'>' if wanted.has_attachment else '='} 0"))
+    def _limits(self, column: Column, written: str | None = None) -> list[Sql]:
+        """The tightest at each end: SQLite seeks by whichever it meets first."""
+        bounds = [(at, test) for name, test, at in self._bounds if name == column]
+        lower = max([at + (test == ">") for at, test in bounds if test[0] == ">"], default=None)
+        upper = min([at - (test == "<") for at, test in bounds if test[0] == "<"], default=None)
+        ends = (">=", lower), ("<=", upper)
+        return [Sql(f"{written or column} {test} ?", [at]) for test, at in ends if at is not None]
 
-    def _bounds(self) -> list[Bound]:
-        bounds = list(self._wanted.bounds)
-        for column, comparison, moment in self._wanted.bounds:
-            if column == "processed_at" and comparison[0] == "<":
-                bounds.append((column, ">", 0))
-            if column in ("created_at", "processed_at") and comparison[0] == "<":
-                bounds.append(("key", "<", moment + 60 * clock.SECOND))  # mail is received before either
-        return bounds
+    def _beyond(self, order: Order, after: tuple[int, int] | None) -> list[Sql]:
+        test = f"(m.{order.column}, m.key) {'<' if order.descending else '>'} (?, ?)"
+        return [Sql(test, after)] if after else []
 
-    async def _choose_lead(self, order: Order) -> _Lead | None:
-        """None: walk the index of the order itself."""
-        candidates = list(self._leads)
-        for column in {bound[0] for bound in self._wanted.bounds} - {"key", "approved_at"}:
-            within = all_of(
-                [Sql(f"{name} {test} ?", [at]) for name, test, at in self._bounds() if name == column]
-            )
-            keys = Sql(f"SELECT key FROM messages WHERE {within.text}", within.parameters)
-            candidates.append(_Lead(keys, Sql("1 = 1"), in_key_order=False))
-        if order.column == "key" and len(candidates) <= 2 and all(lead.in_key_order for lead in candidates):
-            return candidates[0]
-        fewest, best = FEW, None
-        for lead in reversed(candidates):
-            if (count := await count_up_to(self._tx, lead.keys, fewest)) < fewest:
-                fewest, best = count, lead
-        if best and not best.in_key_order:  # fetched whole and then sorted, so the planner cannot stray
-            self._leads = [lead for lead in self._leads if lead is not best]
-            best = replace(best, keys=Sql(f"{best.keys.text} LIMIT {FEW}", best.keys.parameters))
-        if best or order.column != "key":
-            return best
-        return next(lead for lead in candidates if lead.in_key_order)
+    def _in_key_order(self) -> Lead:
+        return next(lead for lead in self._leads if lead.in_key_order)
 
-    def _rows(self, lead: _Lead | None, more: Sequence[Sql] = (), ordered_by: Column = "key") -> Sql:
+    def _window(self, order: Order, after: tuple[int, int] | None, most: int) -> Lead:
+        """The next keys in this order, read from one index alone."""
+        if order.column == "key":
+            lead = self._in_key_order()
+            keys, check = narrowed(lead.keys, self._limits("key")), lead.check
+        else:
+            check = self._inboxes or all_of([])
+            limits = [*self._limits(order.column), *self._limits("key", self._tx.unindexed("key"))]
+            where = all_of([check, *self._beyond(order, after), *limits])
+            keys = Sql(f"SELECT key FROM messages m WHERE {where.text}", where.parameters)
+        ordered = Sql(f"{keys.text} {_ordering(order, 'key')}", keys.parameters)
+        return Lead(at_most(ordered, most), check, in_key_order=False)
+
+    async def _count(self, lead: Lead, most: int) -> int:
+        return await count_up_to(self._tx, narrowed(lead.keys, []), most)
+
+    async def _shortest(self, most: int, but: Lead | None = None) -> tuple[Lead | None, int]:
+        """Of the leads with fewer keys than that. Also how many it has."""
+        shortest = None
+        for lead in reversed(self._leads):
+            if but and lead.check is but.check:
+                continue
+            keys = narrowed(lead.keys, self._limits("key") if lead.in_key_order else [])
+            if (count := await count_up_to(self._tx, keys, most)) < most:
+                # The limit has it fetched whole and then sorted, so the planner cannot stray.
+                shortest = replace(lead, keys=keys if lead.in_key_order else at_most(keys, most))
+                most = count
+        return shortest, most if shortest else _PROBES
+
+    async def _skip_what_leads_rule_out(self) -> None:
+        """Mail that matches may lie far back, as that of a sender who has gone quiet does."""
+        for lead in self._leads:
+            lowest, highest = await span_of(self._tx, lead)
+            self._bounds += [("key", ">=", lowest), ("key", "<=", highest)]
+
+    def _among(self, lead: Lead) -> Sql:
+        return Sql(f"{self._tx.unindexed('leading_index.key')} IN ({lead.keys.text})", lead.keys.parameters)
+
+    async def _rows(self, lead: Lead, more: Sequence[Sql] = (), *, may_probe: bool = False) -> Sql:
         """FROM and WHERE. SQLite takes the tables of a CROSS JOIN in the order written."""
-        conditions = [*self._checks, *more]
-        for column, comparison, moment in self._bounds():
-            if lead and column == "key":
-                name = "leading_index.key"
-            else:
-                name = (
-                    f"m.{column}" if not lead and column == ordered_by else self._tx.unindexed(f"m.{column}")
-                )
-            conditions.append(Sql(f"{name} {comparison} ?", [moment]))
-        conditions += [other.check for other in reversed(self._leads) if other is not lead]
+        wanted, text = self._wanted, self._text
+        conditions = [*more, *self._checks()]
+        if text is None and wanted.terms:
+            span = [Sql("key BETWEEN ? AND ?", await span_of(self._tx, lead))]
+            conditions += [leads.without_text(self._index, wanted.scope, one, span) for one in wanted.terms]
+        elif text and text.in_key_order and text.check is not lead.check and not may_probe:
+            conditions += [Sql("leading_index.key BETWEEN ? AND ?", await span_of(self._tx, lead))]
+            conditions, lead = [self._among(lead), *conditions], text
+        conditions += [other.check for other in reversed(self._leads) if other.check is not lead.check]
         where = all_of(conditions)
-        if lead is None:
-            return Sql(f"FROM messages m WHERE {where.text}", where.parameters)
         source = f"FROM ({lead.keys.text}) AS leading_index CROSS JOIN messages m"
         return Sql(
             f"{source} WHERE m.key = leading_index.key AND {where.text}",
             [*lead.keys.parameters, *where.parameters],
         )
+
+    def _checks(self) -> list[Sql]:
+        """The conditions that are no lead."""
+        wanted = self._wanted
+        checks = [Sql("m.deleted_at IS NULL AND m.direction = ?", [wanted.direction]), *wanted.also]
+        checks += [*self._limits("key", "leading_index.key"), *self._limits("approved_at")]
+        if wanted.approved is not None:
+            checks.append(Sql(f"m.approved_at IS {'NOT ' if wanted.approved else ''}NULL"))
+        if wanted.sender_verified:
+            checks.append(Sql("m.sender_verified = 1"))
+        if wanted.has_attachment is False:
+            checks.append(Sql("m.attachment_count = 0"))
+        return checks
+
+
+def _ordering(order: Order, key: str) -> str:
+    # `seq` is unique, and its indexes do not hold the key.
+    columns = {"key": [key], "seq": ["seq"]}.get(order.column, [order.column, key])
+    return "ORDER BY " + ", ".join(f"{column} DESC" if order.descending else column for column in columns)

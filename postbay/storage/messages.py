@@ -5,12 +5,13 @@ from dataclasses import dataclass, fields
 from operator import attrgetter
 from typing import Any, Literal, TypedDict
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from postbay import clock
 from postbay.mail.domains import address_key
+from postbay.storage.blobs import compress, decompress
 from postbay.storage.scope import Scope
-from postbay.storage.transaction import Row, Transaction, json_text, marks
+from postbay.storage.transaction import Row, Transaction, marks
 
 ANY_MAIL = "mail"
 IMPORTED = "imported"  # the status_reason of mail that was read from a file
@@ -98,12 +99,13 @@ _columns_of, _details_of = attrgetter(*_COLUMNS), attrgetter(*_DETAILS)
 
 def _from_row(row: Row) -> Message:
     *columns, details = row
-    return Message(**dict(zip(_COLUMNS + _DETAILS, columns + from_json(details), strict=True)))
+    values = columns + from_json(decompress(details))
+    return Message(**dict(zip(_COLUMNS + _DETAILS, values, strict=True)))
 
 
 def _to_row(message: Message) -> dict[str, object]:
     row = dict(zip(_COLUMNS, _columns_of(message), strict=True))
-    row["details"] = json_text(_details_of(message))
+    row["details"] = compress(to_json(_details_of(message)))
     return row
 
 
@@ -172,6 +174,7 @@ async def make_keys_unique(tx: Transaction, batch: Sequence[Message]) -> None:
 
 def add(tx: Transaction, message: Message) -> None:
     message.seq = tx.next_number()
+    message.created_at = max(message.created_at, message.key)
     tx.insert("messages", **_to_row(message))
     for address in message.recipients:
         tx.insert("recipients", address=address, message_key=message.key)

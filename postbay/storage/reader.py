@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TypeVar
 
-import zstandard
 from pydantic import TypeAdapter
 
 from postbay.mail.model import ParsedMail, Raw
@@ -34,8 +33,8 @@ def pack_reading(parsed: ParsedMail) -> bytes:
 
 def _unpack(blob: Blob, packed: bytes | None) -> bytes:
     try:
-        return zstandard.decompress(packed or b"")
-    except zstandard.ZstdError:
+        return blobs.decompress(packed or b"")
+    except ValueError:
         raise MissingBlob(blob.sha256) from None
 
 

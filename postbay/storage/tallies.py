@@ -1,9 +1,9 @@
-"""Counts of received mail, read from the index messages_by_outcome."""
+"""Counts of received mail, read from the index messages_by_status."""
 
 from collections.abc import Sequence
 
 from postbay import clock
-from postbay.storage.finding import count_up_to
+from postbay.storage.leads import count_up_to
 from postbay.storage.scope import Scope
 from postbay.storage.search.index import Sql
 from postbay.storage.transaction import Transaction, marks

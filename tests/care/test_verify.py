@@ -19,7 +19,7 @@ def test_a_sound_store_passes(data_dir):
         ("UPDATE blobs SET reading = substr(reading, 1, 1)", "saved reading is damaged"),
         ("DELETE FROM blobs", "has no stored bytes"),
         ("UPDATE messages SET size_bytes = 1", "wrong size"),
-        ("UPDATE messages SET details = '{'", "cannot be read"),
+        ("UPDATE messages SET details = substr(details, 1, 1)", "cannot be read"),
         ("DELETE FROM messages WHERE parent_id IS NULL", "lost its parent"),
         ("DELETE FROM threads", "lost its thread"),
         ("UPDATE threads SET message_count = 9", "miscounts its emails"),

@@ -27,7 +27,7 @@ async def test_batches_of_many_sizes_leave_no_copy_of_their_mail_in_memory(tmp_p
         await tx.execute("ROLLBACK TO trial")
 
     async with open_store(tmp_path, StorageSettings()) as store:
-        before, wordless = held_by_sqlite(), Document("", "", "", "", " " * 100_000, "")
+        before, wordless = held_by_sqlite(), Document(" " * 100_000, "", "", "", "", "")
         for count in range(1, 25):  # 30 MB each way
             await store.db.write(add_and_take_back, count)
             await store.index.add({count * 100 + key: wordless for key in range(count)}, count - 1, count)

@@ -1,6 +1,5 @@
 """Searching received mail."""
 
-from collections import Counter
 from typing import Literal
 
 from postbay.api.arguments import Paged, Viewed, make_cursor, read_cursor
@@ -32,7 +31,7 @@ class FacetValue(View):
 class Facets(View):
     total: int
     complete: bool
-    """False when only the newest 100,000 matches were counted."""
+    """False when only the newest 50,000 matches were counted."""
     status: list[FacetValue]
     inbox_id: list[FacetValue]
     sender: list[FacetValue]
@@ -88,9 +87,7 @@ async def _facets(call: Call, wanted: Filter) -> Facets:
     counts = await call.db.read(lambda tx: Finder(tx, call.store.index, wanted).facets())
     total = sum(counts["status"].values())
     facets = {
-        name: [
-            {"value": value, "count": count} for value, count in Counter(values).most_common(_FACET_VALUES)
-        ]
+        name: [{"value": value, "count": count} for value, count in values.most_common(_FACET_VALUES)]
         for name, values in counts.items()
     }
     return Facets.model_validate({"total": total, "complete": total < MAX_COUNTED, **facets})

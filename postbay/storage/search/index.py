@@ -34,11 +34,11 @@ def _listed(mailboxes: Sequence[Mailbox]) -> str:
 class Document(NamedTuple):
     """A message's folded text."""
 
+    body: str  # first, because FTS5 spends two more bytes on each word of any other column
     scope: str
     sender: str
     recipients: str
     subject: str
-    body: str
     files: str
 
     @classmethod

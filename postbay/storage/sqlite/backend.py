@@ -3,14 +3,15 @@
 import asyncio
 import fcntl
 import sqlite3
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
-from typing import IO, TypeVar, cast
+from typing import IO, TypeVar
 
 import aiosqlite
 
 from postbay.errors import StorageFull, StorageUnavailable
+from postbay.stages import run_through
 from postbay.storage.database import Work
 from postbay.storage.sqlite import upkeep
 from postbay.storage.transaction import Row, Transaction
@@ -80,15 +81,6 @@ async def _transact(connection: sqlite3.Connection, begin: str, work: Work[T]) -
             connection.rollback()
 
 
-def _finish(work: Awaitable[T]) -> T:
-    """Run a coroutine that never waits. A whole transaction then costs one trip to the thread."""
-    try:
-        next(work.__await__())
-    except StopIteration as end:
-        return cast(T, end.value)
-    raise RuntimeError("work in a transaction may await nothing but that transaction")
-
-
 class SqliteBackend:
     def __init__(self, file: Path, writer: aiosqlite.Connection, lock: IO[bytes]) -> None:
         self._file = file
@@ -102,13 +94,13 @@ class SqliteBackend:
     async def read(self, work: Work[T]) -> T:
         reader = await self._readers.get()
         try:
-            result: T = await reader._execute(lambda: _finish(_transact(reader._conn, "BEGIN", work)))  # type: ignore[no-untyped-call]
+            result: T = await reader._execute(lambda: run_through(_transact(reader._conn, "BEGIN", work)))  # type: ignore[no-untyped-call]
             return result
         finally:
             self._readers.put_nowait(reader)
 
     async def write(self, work: Work[T]) -> T:
-        return await self._in_turn(lambda writer: _finish(_transact(writer, "BEGIN IMMEDIATE", work)))
+        return await self._in_turn(lambda writer: run_through(_transact(writer, "BEGIN IMMEDIATE", work)))
 
     async def reclaim(self) -> None:
         await upkeep.reclaim(self._in_turn)

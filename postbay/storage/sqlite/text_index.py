@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 
 from postbay.storage.database import Backend
 from postbay.storage.search.index import Document, Sql
-from postbay.storage.search.query import Term
+from postbay.storage.search.query import FIELD_WEIGHTS, Term
 from postbay.storage.transaction import Transaction, marks
 
 _COLUMNS = ", ".join(Document._fields)
-_RELEVANCE = "bm25(words, 0, 3, 2, 5, 1, 2)"  # a weight for each of Document's fields
+_RELEVANCE = f"bm25(words, {', '.join(str(FIELD_WEIGHTS.get(name, 0)) for name in Document._fields)})"
 _MERGED_PAGES_PER_STEP = 100
 _MAX_LEVELS = 1900
 

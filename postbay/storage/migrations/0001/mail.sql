@@ -8,6 +8,7 @@ CREATE TABLE blobs (
 
 -- Received and sent mail. `key` is the time of receipt, made unique, so the search index is in time order.
 -- `seq` is given in commit order, and again on a late approval. `processed_at` is 0 until then.
+-- `created_at` is never less than `key`. `details` is compressed JSON.
 CREATE TABLE messages (
     key INTEGER PRIMARY KEY,
     id TEXT NOT NULL UNIQUE,
@@ -32,19 +33,24 @@ CREATE TABLE messages (
     approved_at INTEGER,
     processed_at INTEGER NOT NULL,
     deleted_at INTEGER,
-    details TEXT NOT NULL
+    details BLOB NOT NULL
 );
 CREATE INDEX messages_by_seq ON messages (seq);
 CREATE INDEX messages_by_workspace ON messages (workspace_id, key);
 CREATE INDEX messages_by_inbox ON messages (inbox_id, key);
 CREATE INDEX messages_by_agent ON messages (agent_id, key) WHERE agent_id IS NOT NULL;
 CREATE INDEX messages_by_thread ON messages (thread_id, key);
-CREATE INDEX messages_by_status ON messages (status, key);
+CREATE INDEX messages_by_status ON messages (status, workspace_id, direction, key) WHERE deleted_at IS NULL;
 CREATE INDEX messages_by_message_id ON messages (message_id, key);
 CREATE INDEX messages_by_sender ON messages (sender, key);
 CREATE INDEX messages_by_blob ON messages (sha256);
 CREATE INDEX messages_by_creation ON messages (created_at, key);
 CREATE INDEX messages_by_processing ON messages (processed_at, key);
+CREATE INDEX messages_by_inbox_seq ON messages (inbox_id, seq);
+CREATE INDEX messages_by_inbox_creation ON messages (inbox_id, created_at, key);
+CREATE INDEX messages_by_inbox_processing ON messages (inbox_id, processed_at, key);
+CREATE INDEX messages_with_attachments ON messages (key) WHERE attachment_count > 0;
+CREATE INDEX messages_unverified ON messages (key) WHERE sender_verified = 0;
 CREATE INDEX messages_by_deletion ON messages (deleted_at) WHERE deleted_at IS NOT NULL;
 
 -- Everyone in To, Cc or the envelope.
@@ -65,8 +71,8 @@ CREATE TABLE threads (
     last_key INTEGER NOT NULL,
     participants TEXT NOT NULL
 );
-CREATE INDEX threads_by_workspace ON threads (workspace_id, last_key);
-CREATE INDEX threads_by_inbox ON threads (inbox_id, last_key);
+CREATE INDEX threads_by_workspace ON threads (workspace_id, last_key) WHERE message_count > 0;
+CREATE INDEX threads_by_inbox ON threads (inbox_id, last_key) WHERE message_count > 0;
 CREATE INDEX threads_by_merge ON threads (merged_into) WHERE merged_into IS NOT NULL;
 
 -- Each Message-ID that an inbox's mail has had or named. `owner_id` is the first message to have it.

@@ -7,7 +7,3 @@ CREATE TABLE browser_sessions (
     expires_at INTEGER NOT NULL
 ) WITHOUT ROWID;
 CREATE INDEX browser_sessions_by_expiry ON browser_sessions (expires_at);
-
--- Lets mail be counted by outcome and hour without reading its rows.
-CREATE INDEX messages_by_outcome ON messages (workspace_id, status, key)
-    WHERE direction = 'inbound' AND deleted_at IS NULL;
