@@ -33,7 +33,7 @@ class CompactBody:
 
 
 def compact(body_text: str | None, body_html: str | None, subject: str | None = None) -> CompactBody:
-    """HTML comes first: it is what a person would have seen. The result may be shared, so leave it as it is."""
+    """HTML comes first: it is what a person would have seen. Callers may share the result."""
     is_long = len(body_html or body_text or "") >= _REMEMBERED_FROM_CHARS
     return (_remembered if is_long else _compact)(body_text, body_html, subject)
 
