@@ -9,7 +9,7 @@ from pathlib import Path
 
 import uvloop
 
-from bench import BenchError, agents, footprint, intake, mixed, nodes, reads
+from bench import BenchError, agents, footprint, intake, mixed, nodes, reads, wide
 from bench.isolation import SCRATCH_VARIABLE, run_isolated
 from bench.lab import Lab
 from bench.nameserver import NameServer
@@ -41,15 +41,13 @@ async def _measure(options: Options, scratch: Path) -> None:
     name_server, _ = await asyncio.get_running_loop().create_datagram_endpoint(
         lambda: NameServer(dns_record(private_key)), local_addr=("127.0.0.1", 53)
     )
-    runs = dict(
-        zip(SCENARIOS, (intake.run, reads.run, mixed.run, footprint.run, agents.run, nodes.run), strict=True)
-    )
+    modules = dict(zip(SCENARIOS, (intake, reads, mixed, footprint, agents, nodes, wide), strict=True))
     with closing(name_server):
         for name in options.scenarios:
             if name in ("reads", "mixed") and not lab.api_kinds:
                 print(f"The {name} scenario needs Postbay or Mailpit.\n")
             else:
-                await runs[name](lab)
+                await modules[name].run(lab)
 
 
 def main() -> int | str:

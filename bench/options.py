@@ -6,9 +6,10 @@ from pathlib import Path
 
 from bench.messages import SHAPES
 
-SCENARIOS = ["intake", "reads", "mixed", "footprint", "agents", "nodes"]
+SCENARIOS = ["intake", "reads", "mixed", "footprint", "agents", "nodes", "wide"]
 SERVERS = ["postbay", "postfix-milters", "postfix", "mailpit"]
 VARIANTS = ["one-connection", "hundred-connections", "starttls", "cold-dns"]
+CASES = ["thread", "recipients", "attachments", "html", "text", "inboxes", "jobs", "sending", "commands"]
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Options:
     servers: list[str]
     sizes: list[str]
     variants: list[str]
+    cases: list[str]
     seconds: float
     rounds: int
     emails: int
@@ -35,6 +37,7 @@ def parse_options() -> Options:
     add("--servers", nargs="+", choices=SERVERS, default=SERVERS, help="default: all that are installed")
     add("--sizes", nargs="*", choices=list(SHAPES), default=list(SHAPES), help="of intake; alone: none")
     add("--variants", nargs="*", choices=VARIANTS, default=VARIANTS, help="of intake; alone: none")
+    add("--cases", nargs="+", choices=CASES, default=CASES, help="of wide (default: all)")
     add("--seconds", type=float, default=20, help="length of one run (default: %(default)s)")
     add("--rounds", type=int, default=3, help="runs of each server (default: %(default)s)")
     add("--emails", type=int, default=100_000, help="in the store of reads and mixed (default: %(default)s)")
