@@ -5,11 +5,12 @@ import sqlite3
 from fuzz import text_of
 from postbay.errors import RequestError
 from postbay.mail.model import ParsedMail
+from postbay.stages import run_through
 from postbay.storage.search.index import Document, scope_word
 from postbay.storage.search.query import Term, parse_query
 from postbay.storage.search.snippets import SNIPPET_CHARS, around_match
 from postbay.storage.sqlite import text_index
-from postbay.storage.sqlite.backend import SqliteTransaction, _finish
+from postbay.storage.sqlite.backend import SqliteTransaction
 
 SEEDS = [
     b'invoice "due today" -paid from:billing@example.org subject:re* has:attachment',
@@ -50,8 +51,8 @@ WORDS = [
 
 _connection = sqlite3.connect(":memory:", isolation_level=None)
 _tx = SqliteTransaction(_connection)
-_finish(text_index._create(_tx))
-_finish(_tx.flush())
+run_through(text_index._create(_tx))
+run_through(_tx.flush())
 _index = text_index.SqliteTextIndex(None)
 
 
@@ -67,8 +68,8 @@ def check(data: bytes) -> None:
     _connection.execute("BEGIN")
     try:
         document = Document.of(ParsedMail(), text).in_inbox("workspace", "mine", [])
-        _finish(text_index._add(_tx, {1: document}, 0, 1))
-        _finish(_tx.flush())
+        run_through(text_index._add(_tx, {1: document}, 0, 1))
+        run_through(_tx.flush())
         if any(not term.excluded for term in query.terms):
             assert not _finds(query.terms, "another")
         if ":" not in text:  # after an operator, a word can start where the mail's does not
