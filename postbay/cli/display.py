@@ -49,6 +49,8 @@ def show(name: str, result: Json, *, is_whole: bool) -> None:
         click.echo("Done.", err=True)
     else:
         _print(_view(result))
+        if result.get("existing"):
+            click.echo("It exists already, and was left as it is.", err=True)
 
 
 def _print(lines: Iterable[str]) -> None:

@@ -106,6 +106,12 @@ def test_an_agent_is_made_given_to_an_inbox_and_taken_away(cli, captured):
     assert json.loads(cli("inboxes", "update", inbox.id, "--clear", "agent_id", "--json"))["agent_id"] is None
 
 
+def test_making_an_inbox_again_says_that_nothing_changed(cli):
+    words = ["inboxes", "create", "--address", "twice@postbay.test"]
+    assert "left as it is" not in cli.run(*words)[2]
+    assert "left as it is" in cli.run(*words, "--retention-days", "3")[2]
+
+
 def test_a_webhook_address_is_not_taken_for_the_server(captured):
     words = ["create", "hook", "--kind", "webhook", "--url", f"{captured.url}/hook"]
     with pytest.raises(click.UsageError, match="--webhook-url"):
