@@ -5,6 +5,8 @@ import time
 from datetime import UTC, datetime, timedelta
 
 SECOND = 1_000_000
+HOUR = 3600 * SECOND
+DAY = 24 * HOUR
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 

@@ -1,10 +1,9 @@
 """Wires the parts into a running server."""
 
 import asyncio
-import fcntl
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from ipaddress import ip_network
@@ -33,7 +32,7 @@ from postbay.metrics import Metrics
 from postbay.outbound.outbox import Outbox
 from postbay.ports import bind, explain_bind_failure
 from postbay.smtpd.listener import SmtpListener
-from postbay.storage.blobs import locked_directory
+from postbay.storage.blobs import alone_in
 from postbay.storage.store import Store, open_store
 from postbay.tls import SELF_SIGNED_FILE
 from postbay.views.attachments import AttachmentReader
@@ -137,13 +136,7 @@ def _naming_the_fix(setting: str) -> Iterator[None]:
 @contextmanager
 def _sole_server(store: Store) -> Iterator[None]:
     """A second server would neither wake this one's waiters nor see its changes to inboxes and keys."""
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(locked_directory(store.spool_dir, fcntl.LOCK_EX | fcntl.LOCK_NB))
-        except BlockingIOError:
-            raise StartupError(
-                f"Another Postbay is serving {store.spool_dir.parent}. Change data_dir."
-            ) from None
+    with alone_in(store.spool_dir, f"Another Postbay is serving {store.spool_dir.parent}. Change data_dir."):
         for leftover in store.spool_dir.iterdir():  # never acknowledged, so its sender will try again
             leftover.unlink()
         yield

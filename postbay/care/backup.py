@@ -1,18 +1,17 @@
 """Backs up a store, live or not, and restores one. A backup is a folder laid out like data_dir."""
 
-import fcntl
 import hashlib
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
 
 from postbay.care.progress import Progress
 from postbay.config.settings import Settings
 from postbay.errors import StartupError
-from postbay.storage.blobs import LocalBlobFiles, locked_directory, sync_directory
+from postbay.storage.blobs import LocalBlobFiles, alone_in, sync_directory
 from postbay.storage.sqlite import upkeep
 from postbay.storage.store import DATABASE, MIGRATED_MARK
 
@@ -32,7 +31,7 @@ def refuse_shared_store(settings: Settings) -> None:
 def back_up(data_dir: Path, target: Path, progress: Progress) -> None:
     """An earlier backup in `target` stays whole until the new one is, and its large files are reused."""
     target.mkdir(0o700, parents=True, exist_ok=True)
-    with _alone_in(target):
+    with _sole_writer(target):
         _check_target(data_dir, target)
         (target / _BACKUP_MARK).touch(0o600)
         with LocalBlobFiles(data_dir / "blobs").pinned():
@@ -66,7 +65,7 @@ def restoring(source: Path, data_dir: Path, progress: Progress) -> Iterator[None
         raise StartupError(f"The backup in {source} was never finished. Run `postbay backup` again.")
     data_dir.mkdir(0o700, parents=True, exist_ok=True)
     mark, database = data_dir / _RESTORING_MARK, data_dir / DATABASE
-    with _alone_in(data_dir):
+    with _sole_writer(data_dir):
         if not database.exists() and not Path(f"{database}-wal").exists():
             mark.touch(0o600)
             for stale in data_dir.glob("search.db*"):  # it would be ahead of the restored mail
@@ -81,14 +80,8 @@ def restoring(source: Path, data_dir: Path, progress: Progress) -> Iterator[None
         mark.unlink()
 
 
-@contextmanager
-def _alone_in(folder: Path) -> Iterator[None]:
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(locked_directory(folder, fcntl.LOCK_EX | fcntl.LOCK_NB))
-        except BlockingIOError:
-            raise StartupError(f"Another postbay command is writing to {folder}. Wait for it.") from None
-        yield
+def _sole_writer(folder: Path) -> AbstractContextManager[None]:
+    return alone_in(folder, f"Another postbay command is writing to {folder}. Wait for it.")
 
 
 def _copy_store(source: Path, target: Path, progress: Progress) -> dict[str, str]:

@@ -14,7 +14,7 @@ from postbay.storage.store import Store
 log = logging.getLogger(__name__)
 
 _EXPIRY_SECONDS = 3600
-_ABANDONED_AFTER = purging.DAY  # a younger file may be waiting for its commit
+_ABANDONED_AFTER = clock.DAY  # a younger file may be waiting for its commit
 
 
 async def keep_house(settings: Settings, store: Store) -> None:
@@ -27,7 +27,7 @@ async def keep_house(settings: Settings, store: Store) -> None:
             )
         if time.monotonic() >= next_purge:
             next_purge = time.monotonic() + retention.purge_interval
-            if purged := await purge(store, clock.now() - int(retention.grace_days * purging.DAY)):
+            if purged := await purge(store, clock.now() - int(retention.grace_days * clock.DAY)):
                 log.info("Purged %d deleted emails", purged)
             await sweep(store, clock.now() - _ABANDONED_AFTER)
         await asyncio.sleep(min(_EXPIRY_SECONDS, next_purge - time.monotonic()))

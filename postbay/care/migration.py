@@ -1,9 +1,7 @@
 """Moves a SQLite store to PostgreSQL and S3. It writes only what differs, so it can be run again."""
 
 import asyncio
-import fcntl
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import AsyncIterator, Callable
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -13,7 +11,7 @@ from postbay.care.progress import Progress, index_everything
 from postbay.config.storage import StorageSettings
 from postbay.errors import StartupError
 from postbay.storage import migrations, walk
-from postbay.storage.blobs import Blob, locked_directory, sync_directory
+from postbay.storage.blobs import Blob, alone_in, sync_directory
 from postbay.storage.postgres import moving
 from postbay.storage.postgres.moving import Page, Table
 from postbay.storage.s3 import S3BlobFiles
@@ -27,7 +25,8 @@ _FILES_AT_ONCE = 4
 async def migrate_store(data_dir: Path, settings: StorageSettings, progress: Progress) -> int:
     """Returns how many emails were moved. The source is left as it was, but for a mark."""
     async with open_store(data_dir, StorageSettings(), prepare=migrations.migrate) as source:
-        with _not_served(source):
+        in_use = f"A server or another migration is using {source.spool_dir.parent}. Stop it first."
+        with alone_in(source.spool_dir, in_use):
             prepare = partial(moving.prepare_to_fill, secret=source.secret.hex())
             async with open_store(data_dir, settings, prepare=prepare) as target:
                 await target.files.check()
@@ -37,18 +36,6 @@ async def migrate_store(data_dir: Path, settings: StorageSettings, progress: Pro
                 sync_directory(data_dir)
                 await target.db.write(moving.finish)
                 return await target.db.read(walk.count, walk.live())
-
-
-@contextmanager
-def _not_served(source: Store) -> Iterator[None]:
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(locked_directory(source.spool_dir, fcntl.LOCK_EX | fcntl.LOCK_NB))
-        except BlockingIOError:
-            raise StartupError(
-                f"A server or another migration is using {source.spool_dir.parent}. Stop it first."
-            ) from None
-        yield
 
 
 async def _move(data_dir: Path, source: Store, target: Store, progress: Progress) -> None:

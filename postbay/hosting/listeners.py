@@ -10,7 +10,7 @@ from postbay.auth.audit import Finding
 from postbay.client.errors import ApiError, PostbayError
 from postbay.config.settings import Settings
 from postbay.config.values import HostPort
-from postbay.hosting.readiness import ask_readiness
+from postbay.hosting.probe import ask_readiness
 from postbay.ports import bind, explain_bind_failure, is_loopback
 
 _PATIENCE_SECONDS = 10

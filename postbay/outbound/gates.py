@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from postbay.clock import DAY, HOUR
 from postbay.config.outbound import OutboundSettings
 from postbay.mail.domains import address_key, domain_of
 from postbay.storage import correspondence, sent
-from postbay.storage.correspondence import DAY, HOUR
 from postbay.storage.messages import Message
 from postbay.storage.sent import Gate
 from postbay.storage.transaction import Transaction

@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import (
     AbstractAsyncContextManager,
     AbstractContextManager,
+    ExitStack,
     asynccontextmanager,
     contextmanager,
     suppress,
@@ -20,6 +21,7 @@ from typing import NamedTuple, Protocol
 
 import zstandard
 
+from postbay.errors import StartupError
 from postbay.storage.spool import Spool
 from postbay.storage.transaction import Transaction, marks
 
@@ -100,13 +102,23 @@ class BlobFiles(Protocol):
 
 
 @contextmanager
-def locked_directory(directory: Path, how: int) -> Iterator[None]:
+def _locked(directory: Path, how: int) -> Iterator[None]:
     descriptor = os.open(directory, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, how)
         yield
     finally:
         os.close(descriptor)
+
+
+@contextmanager
+def alone_in(directory: Path, refusal: str) -> Iterator[None]:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(_locked(directory, fcntl.LOCK_EX | fcntl.LOCK_NB))
+        except BlockingIOError:
+            raise StartupError(refusal) from None
+        yield
 
 
 def sync_directory(directory: Path) -> None:
@@ -144,12 +156,12 @@ class LocalBlobFiles:
         await asyncio.to_thread(self._remove, location)
 
     def _remove(self, location: str) -> None:
-        with suppress(BlockingIOError), locked_directory(self._root, fcntl.LOCK_SH | fcntl.LOCK_NB):
+        with suppress(BlockingIOError), _locked(self._root, fcntl.LOCK_SH | fcntl.LOCK_NB):
             (self._root / location).unlink(missing_ok=True)
 
     def pinned(self) -> AbstractContextManager[None]:
         """Meanwhile no process removes a file, so a backup finds every one that its snapshot names."""
-        return locked_directory(self._root, fcntl.LOCK_EX)
+        return _locked(self._root, fcntl.LOCK_EX)
 
     async def listing(self) -> AsyncIterator[list[StoredFile]]:
         for folder in sorted(self._root.glob("??")):

@@ -9,8 +9,6 @@ from postbay.storage.messages import Message
 from postbay.storage.scope import Scope
 from postbay.storage.transaction import Transaction, marks
 
-HOUR = 3600 * clock.SECOND
-DAY = 24 * HOUR
 _ANSWERS = "FROM messages m, sent s WHERE s.message_key = m.key AND s.recipient_count > 0 AND m.key >= ?"
 _AGENT_ANSWERS = f"{_ANSWERS} AND s.by_agent = 1"
 

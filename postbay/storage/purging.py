@@ -8,7 +8,6 @@ from postbay.storage.messages import Message
 from postbay.storage.search.index import Sql, TextIndex
 from postbay.storage.transaction import Transaction, marks
 
-DAY = 86_400 * clock.SECOND
 _AT_ONCE = 40  # in a large store each changes about twenty pages, and the log must hold them all
 
 # Mail can be on its way in while its workspace is deleted. This hops from one id to the next in the index.
@@ -30,7 +29,7 @@ async def overdue(tx: Transaction) -> list[Sql]:
     for row in await tx.rows(
         f"SELECT id, retention_days FROM inboxes WHERE retention_days > 0 AND {holds_mail}"
     ):
-        before = max(0, now - row[1] * DAY)
+        before = max(0, now - row[1] * clock.DAY)
         found.append(Sql("inbox_id = ? AND key < ? AND deleted_at IS NULL", [row[0], before]))
     return found
 

@@ -8,8 +8,6 @@ from postbay.storage.scope import Scope
 from postbay.storage.search.index import Sql
 from postbay.storage.transaction import Transaction, marks
 
-HOUR = 3600 * clock.SECOND
-
 
 def _with_status(tx: Transaction, scope: Scope, status: str) -> Sql:
     rows = (
@@ -29,6 +27,6 @@ async def per_hour(tx: Transaction, scope: Scope, status: str, starts: Sequence[
     """One range count for each hour: GROUP BY would sort every row."""
     rows = _with_status(tx, scope, status)
     hours = ",".join(f"({start:d})" for start in starts)
-    counted = f"SELECT count(*) {rows.text} AND key >= hours.start AND key < hours.start + {HOUR}"
+    counted = f"SELECT count(*) {rows.text} AND key >= hours.start AND key < hours.start + {clock.HOUR}"
     sql = f"WITH hours (start) AS (VALUES {hours}) SELECT ({counted}) FROM hours ORDER BY start"
     return [row[0] for row in await tx.rows(sql, *rows.parameters)]

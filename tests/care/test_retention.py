@@ -8,7 +8,6 @@ import pytest
 from postbay import clock
 from postbay.care.housekeeping import expire, purge, sweep
 from postbay.config.storage import StorageSettings
-from postbay.storage import purging
 from postbay.storage.store import open_store
 from tests.care.support import INBOX, command, found, large_mail
 from tests.support import stores
@@ -59,7 +58,7 @@ def test_retention_deletes_only_old_mail_and_purging_waits_for_the_grace(data_di
     assert on_store(data_dir, expire) == 0
     sql(data_dir, "UPDATE inboxes SET retention_days = 30")
     assert on_store(data_dir, expire) == 1
-    assert on_store(data_dir, lambda store: purge(store, clock.now() - purging.DAY)) == 0
+    assert on_store(data_dir, lambda store: purge(store, clock.now() - clock.DAY)) == 0
     assert purge_all(data_dir) == 1
     assert "3 emails" in command(data_dir, "verify")
 

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from postbay.api.arguments import ById, Offset
+from postbay.api.arguments import Offset
 from postbay.api.operation import Call, operation
-from postbay.api.operations.emails import visible_email
+from postbay.api.operations.originals import LINK_SECONDS, OfEither, either_message
 from postbay.mail import model
 from postbay.mail.reading.documents import Kind, Unreadable, attachment_kind
 from postbay.storage.messages import Message
@@ -15,17 +15,14 @@ from postbay.views.base import Time
 from postbay.views.email import Attachment
 from postbay.views.emails import Fields, attachment_fields
 
-_LINK_SECONDS = 300
 _INLINE_BYTES = 32 * 1024
 _INLINE_PICTURE_BYTES = 1024 * 1024
 _MAX_INLINE_BYTES = 5 * 1024 * 1024
 
 
-class GetAttachment(ById):
+class GetAttachment(OfEither):
     part_index: Offset
     """From the email's `attachments`, counted from 0."""
-    source: Literal["received", "sent"] = "received"
-    """`sent` when the id is a sent email's."""
     offset: Offset = 0
     """Where in the text to start."""
     max_chars: Annotated[int, Field(ge=1, le=1_000_000)] = 20_000
@@ -56,8 +53,7 @@ async def attachments_get(call: Call, arguments: GetAttachment) -> AttachmentCon
 
     The `url` downloads the file, needs no key and lasts five minutes.
     """
-    direction: Literal["inbound", "outbound"] = "outbound" if arguments.source == "sent" else "inbound"
-    message = await call.db.read(visible_email, call.scope, arguments.id, direction)
+    message = await either_message(call, arguments)
     attachment = await call.services.attachments.find(message, arguments.part_index)
     kind = attachment_kind(attachment.content_type, attachment.filename)
     if kind in ("image", "binary"):
@@ -68,7 +64,7 @@ async def attachments_get(call: Call, arguments: GetAttachment) -> AttachmentCon
         except Unreadable as error:
             content = {"note": f"{error.reason} Download it from `url`."}
     url, expires_at = call.services.links.issue(
-        call.base_url, message.key, attachment.part_index, seconds=_LINK_SECONDS, key_id=call.caller.key_id
+        call.base_url, message.key, attachment.part_index, seconds=LINK_SECONDS, key_id=call.caller.key_id
     )
     described = {"kind": kind, "content_available": "format" in content, "url": url, "expires_at": expires_at}
     return AttachmentContent.model_validate(

@@ -10,7 +10,7 @@ from postbay.api.operations.emails import DownloadLink, visible_email
 from postbay.storage.messages import Message
 from postbay.views.base import View
 
-_LINK_SECONDS = 300
+LINK_SECONDS = 300
 
 
 class OfEither(ById):
@@ -32,7 +32,7 @@ class SourceStart(View):
     truncated: bool
 
 
-async def _message(call: Call, arguments: OfEither) -> Message:
+async def either_message(call: Call, arguments: OfEither) -> Message:
     if arguments.source == "sent":
         return await call.db.read(visible_email, call.scope, arguments.id, "outbound")
     return await call.db.read(visible_email, call.scope, arguments.id)
@@ -41,7 +41,7 @@ async def _message(call: Call, arguments: OfEither) -> Message:
 @operation("GET", "/emails/{id}/source", "emails.download", "read")
 async def emails_source(call: Call, arguments: PeekAtSource) -> SourceStart:
     """Look at the start of the raw message. For its exact bytes, use emails_download_eml."""
-    async with call.store.reader.raw(await _message(call, arguments)) as raw:
+    async with call.store.reader.raw(await either_message(call, arguments)) as raw:
         text = raw[: arguments.max_bytes].decode(errors="replace")
         return SourceStart(text=text, truncated=len(raw) > arguments.max_bytes)
 
@@ -49,9 +49,9 @@ async def emails_source(call: Call, arguments: PeekAtSource) -> SourceStart:
 @operation("GET", "/emails/{id}/attachments/{part_index}/link", "emails.show", "read")
 async def attachments_link(call: Call, arguments: LinkToAttachment) -> DownloadLink:
     """Get only the download link of an attachment. It needs no key and lasts five minutes."""
-    message = await _message(call, arguments)
+    message = await either_message(call, arguments)
     await call.services.attachments.find(message, arguments.part_index)
     url, expires_at = call.services.links.issue(
-        call.base_url, message.key, arguments.part_index, seconds=_LINK_SECONDS, key_id=call.caller.key_id
+        call.base_url, message.key, arguments.part_index, seconds=LINK_SECONDS, key_id=call.caller.key_id
     )
     return DownloadLink.model_validate({"url": url, "expires_at": expires_at})

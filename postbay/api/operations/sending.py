@@ -7,7 +7,16 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from postbay import clock
-from postbay.api.arguments import Arguments, ById, Line, Moment, Timeout, Viewed
+from postbay.api.arguments import (
+    USUAL_TIMEOUT,
+    Arguments,
+    ById,
+    IdempotencyKey,
+    Line,
+    Moment,
+    Timeout,
+    Viewed,
+)
 from postbay.api.operation import Call, operation
 from postbay.api.operations.sent import REPLY_PERMISSION, reply_wait, visible_sent
 from postbay.errors import RequestError, invalid, not_found
@@ -49,8 +58,8 @@ class _Outgoing(Arguments, AgentReply):
     """Wait for the receiving server's verdict."""
     await_reply: bool = False
     """Wait for a person's answer."""
-    timeout: Timeout = 25
-    idempotency_key: Annotated[str, Field(min_length=8, max_length=255)] | None = None
+    timeout: Timeout = USUAL_TIMEOUT
+    idempotency_key: IdempotencyKey | None = None
     """A repeat with this key sends nothing. Without one, that holds for five minutes."""
 
     def draft(self, *, reply_all: bool = False) -> Draft:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from postbay.accounts import readiness
 from postbay.api.arguments import Arguments
 from postbay.api.operation import Call, operation
+from postbay.clock import DAY, HOUR
 from postbay.storage import correspondence
-from postbay.storage.correspondence import DAY, HOUR
 from postbay.views.account import DomainReadiness, InboundAction
 from postbay.views.sent import OutboundCounts, OutboundStatus
 

@@ -5,14 +5,14 @@ import time
 from typing import get_args
 
 from postbay import clock
-from postbay.api.arguments import ById, Id, Line, Moment, Paged, Timeout, Viewed
+from postbay.api.arguments import USUAL_TIMEOUT, ById, Id, Line, Moment, Paged, Timeout, Viewed
 from postbay.api.operation import Call, operation
 from postbay.api.operations.emails import sorted_page, visible_email
 from postbay.errors import invalid, not_found
 from postbay.mail.domains import address_key
 from postbay.outbound import queueing, waiting
 from postbay.storage import sent
-from postbay.storage.finding import Filter
+from postbay.storage.filters import Filter
 from postbay.storage.scope import Scope
 from postbay.storage.sent import Sent, SentStatus
 from postbay.storage.transaction import Transaction
@@ -40,7 +40,7 @@ class GetSent(Viewed, ById):
 
 
 class AwaitReply(Viewed, ById):
-    timeout: Timeout = 25
+    timeout: Timeout = USUAL_TIMEOUT
 
 
 class SentPage(Page):

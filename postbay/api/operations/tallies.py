@@ -5,7 +5,7 @@ from typing import Annotated, get_args
 from pydantic import Field
 
 from postbay import clock
-from postbay.api.arguments import Arguments, Line, Timeout, make_cursor, read_cursor
+from postbay.api.arguments import USUAL_TIMEOUT, Arguments, Line, Timeout, make_cursor, read_cursor
 from postbay.api.operation import Call, operation
 from postbay.storage import tallies
 from postbay.storage.scope import Scope
@@ -21,7 +21,7 @@ _CURSOR = "counts"
 class CountProblems(Arguments):
     since: Line | None = None
     """The cursor of an earlier call: first wait until mail may have arrived or changed."""
-    timeout: Timeout = 25
+    timeout: Timeout = USUAL_TIMEOUT
 
 
 class ProblemCounts(View):
@@ -68,8 +68,8 @@ async def status_counts(call: Call, arguments: CountProblems) -> ProblemCounts:
 @operation("GET", "/status/hourly", "emails.list", "read")
 async def status_hourly(call: Call, arguments: CountHours) -> Hours:
     """Count the emails received in each of the last hours, by their status now."""
-    current = clock.now() // tallies.HOUR
-    starts = [hour * tallies.HOUR for hour in range(current - arguments.hours + 1, current + 1)]
+    current = clock.now() // clock.HOUR
+    starts = [hour * clock.HOUR for hour in range(current - arguments.hours + 1, current + 1)]
 
     async def count(tx: Transaction) -> dict[str, list[int]]:
         return {one: await tallies.per_hour(tx, call.scope, one, starts) for one in get_args(EmailStatus)}

@@ -33,7 +33,7 @@ def doctor(config_file: Path | None) -> None:
 def ready(config_file: Path | None) -> None:
     """Exit 0 if the local server can take mail. For health checks."""
     from postbay.client import PostbayError
-    from postbay.hosting.readiness import ask_readiness
+    from postbay.hosting.probe import ask_readiness
 
     try:
         ask_readiness(config_file)
