@@ -21,6 +21,7 @@ Subject = str | re.Pattern[str] | None
 
 _SECONDS = 10
 _LISTED = 20
+_SKIPPED_AT_ONCE = 100
 
 
 class Inbox(NamedTuple):
@@ -76,14 +77,27 @@ class _Mailbox:
             result = self.client.wait(to=to, since=since, timeout=left, **filters)
             if not result["email"]:
                 raise NoMail(f"No email for wait_for({question}) within {timeout:g} s.\n{self._arrivals()}")
+            email = Email.model_validate(result["email"])
+            is_wanted = _matches(subject, email.subject)
+            cursor = result["cursor"] if is_wanted else self._past_other_subjects(subject, result["cursor"])
             with self._lock:
                 if self._cursors.get(question, "start") != since:
                     continue  # another task that waits for the same took this one
-                self._cursors[question] = result["cursor"]
-            email = Email.model_validate(result["email"])
-            if _matches(subject, email.subject or ""):
+                self._cursors[question] = cursor
+            if is_wanted:
                 email.links = self.client.email(email.id, links="all").links or []
                 return email
+
+    def _past_other_subjects(self, subject: Subject, since: str) -> str:
+        """A page of summaries costs little more than one whole email."""
+        count = _SKIPPED_AT_ONCE
+        while count:
+            page = self.client.call("emails_list", since=since, limit=count)
+            matches = [_matches(subject, item["subject"]) for item in page["items"]]
+            if not any(matches):
+                return str(page["cursor"])
+            count = matches.index(True)
+        return since
 
     def _arrivals(self) -> str:
         arrived = self.client.call("emails_list", limit=_LISTED)
@@ -123,10 +137,10 @@ class AsyncPostbay(_Mailbox):
         return await asyncio.to_thread(self._wait_for, to, subject, timeout, filters)
 
 
-def _matches(wanted: Subject, subject: str) -> bool:
+def _matches(wanted: Subject, subject: str | None) -> bool:
     if isinstance(wanted, re.Pattern):
-        return bool(wanted.search(subject))
-    return (wanted or "").casefold() in subject.casefold()
+        return bool(wanted.search(subject or ""))
+    return (wanted or "").casefold() in (subject or "").casefold()
 
 
 def _describe(email: EmailSummary) -> str:

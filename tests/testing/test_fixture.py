@@ -49,6 +49,16 @@ def test_asking_again_gives_the_next_match(postbay):
     assert postbay.emails() == []
 
 
+def test_no_match_is_lost_among_other_subjects(postbay):
+    for subject in "News", "News", "Code 1", "News", "Code 2", "News", "News":
+        postbay.send(mail(subject=subject), to="user@mail.example")
+    assert [postbay.wait_for(subject="code").subject for _ in range(2)] == ["Code 1", "Code 2"]
+    with pytest.raises(NoMail):
+        postbay.wait_for(subject="code", timeout=0)
+    postbay.send(mail(subject="Code 3"), to="user@mail.example")
+    assert postbay.wait_for(subject="code").subject == "Code 3"
+
+
 def test_a_time_out_lists_what_did_arrive(postbay):
     with pytest.raises(NoMail, match=f"Nothing arrived at {postbay.smtp_address}"):
         postbay.wait_for(timeout=0)
