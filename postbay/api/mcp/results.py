@@ -20,10 +20,14 @@ _CUTS = ((40_000, 100), (12_000, 50), (3_000, 10), (1_200, 5), (500, 3))
 _PAGED_LISTS = ("items", "messages")
 
 
+def fits(result: Json) -> bool:
+    return len(to_json(result)) <= MAX_RESULT_BYTES
+
+
 def bounded(result: Json) -> Json:
     shortened = result
     for chars, entries in _CUTS:
-        if len(to_json(shortened)) <= MAX_RESULT_BYTES:
+        if fits(shortened):
             break
         shortened = {
             name: [_cut(each, chars, entries) for each in value]

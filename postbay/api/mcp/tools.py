@@ -1,5 +1,6 @@
 """Each operation as a tool, on the SDK's low-level server."""
 
+import asyncio
 import base64
 import logging
 import re
@@ -13,7 +14,7 @@ from pydantic_core import to_json
 from starlette.requests import Request
 
 from postbay.api.mcp.paths import FULL_PATH, paths_of
-from postbay.api.mcp.results import CUT_NOTICE, UNTRUSTED_FIELD, UNTRUSTED_NOTICE, bounded
+from postbay.api.mcp.results import CUT_NOTICE, UNTRUSTED_FIELD, UNTRUSTED_NOTICE, bounded, fits
 from postbay.api.mcp.schemas import Json, input_schema, output_schema
 from postbay.api.mcp.server import tool_server
 from postbay.api.operation import Operation
@@ -74,7 +75,7 @@ class _Tools:
             explained = {"code": error.code, "message": error.message, **error.extra}
             return types.CallToolResult(content=[_text({"error": explained})], is_error=True)
         notice = {UNTRUSTED_FIELD: UNTRUSTED_NOTICE} if request.name in self._outside else {}
-        data, blocks = _presented(result or _Done(done=True))
+        data, blocks = await _presented(result or _Done(done=True))
         return types.CallToolResult(content=[_text(notice | data), *blocks], structured_content=notice | data)
 
 
@@ -111,11 +112,11 @@ def _hints(operation: Operation) -> types.ToolAnnotations:
     return types.ToolAnnotations(read_only_hint=False, destructive_hint=not only_adds)
 
 
-def _presented(result: View) -> tuple[Json, list[types.ContentBlock]]:
+async def _presented(result: View) -> tuple[Json, list[types.ContentBlock]]:
     """The structured result, and the blocks that follow its text."""
     data = result.as_data()
     if not isinstance(result, AttachmentContent):
-        short = bounded(data)
+        short = data if fits(data) else await asyncio.to_thread(bounded, data)
         return short, [] if short == data else [types.TextContent(text=CUT_NOTICE)]
     # An attachment is bounded by the arguments that asked for it.
     start = base64.b64decode(data.get("content_base64", "")[:16])
