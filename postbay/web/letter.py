@@ -5,7 +5,7 @@ from typing import Any
 
 from starlette.responses import RedirectResponse, Response
 
-from postbay.mail.reading.html_text import html_to_text
+from postbay.mail.reading.compact import compact
 from postbay.storage.reader import off_loop
 from postbay.web.frame import has_remote_pictures
 from postbay.web.visit import Handler, Visit, action
@@ -71,7 +71,7 @@ async def _tab_content(visit: Visit, box: Box, mail: Any, tab: str) -> dict[str,
         case "html":
             return {"has_remote_pictures": await off_loop(len(html), lambda: has_remote_pictures(html))}
         case "text":
-            return {"text": mail.body_text or await off_loop(len(html), lambda: html_to_text(html))}
+            return {"text": mail.body_text or await off_loop(len(html), lambda: _html_text(mail))}
         case "raw":
             return {
                 "raw": await visit.run(
@@ -81,6 +81,11 @@ async def _tab_content(visit: Visit, box: Box, mail: Any, tab: str) -> dict[str,
         case "details":
             return {"events": await visit.run_if_allowed("events_list", email_id=mail.id, limit=_EVENTS)}
     return {}
+
+
+def _html_text(mail: Any) -> str | None:
+    """By way of the compact body, which is remembered when it is long."""
+    return compact(mail.body_text, mail.body_html, mail.subject).html_text
 
 
 async def download(visit: Visit) -> Response:

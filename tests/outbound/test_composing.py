@@ -1,6 +1,7 @@
 import base64
 import email
 import email.policy
+import hashlib
 import re
 
 import pytest
@@ -220,3 +221,15 @@ def test_a_stray_line_gives_the_subject_only_when_there_is_none(sender):
             sender.api, to=[unique("a")], subject=given_subject, body_text="Subject: Your order\n\nHello."
         )
         assert (sent["subject"], sent["body_text"].strip()) == (expected, "Hello.")
+
+
+def test_a_large_file_in_wrapped_base64_arrives_whole_and_only_its_twin_is_a_replay(sender):
+    to, content = unique("customer"), bytes(range(256)) * 2000
+
+    def post(content):
+        attached = {"filename": "a.bin", "content_base64": base64.encodebytes(content).decode()}
+        return send(sender.api, to=to, body_text="Attached.", attachments=[attached])
+
+    sent = post(content)
+    assert sent["attachments"][0]["sha256"] == hashlib.sha256(content).hexdigest()
+    assert [post(one)["idempotent_replay"] for one in (content, content[::-1])] == [True, False]

@@ -162,6 +162,22 @@ def test_a_body_past_the_limits_says_so(text, html):
     assert (body.text, body.incomplete) == ("start", True)
 
 
+def test_one_layout_gives_the_text_with_and_without_links_and_pictures():
+    html = (
+        '<div>Hello</div><div><img alt="Logo"></div><ul><li><img alt="Star"></li></ul>'
+        '<div><a href="https://a.example/">Shop</a> or <a href="https://b.example/">https://b.example/</a></div>'
+    )
+    body = compact(None, html)
+    assert body.text == "Hello\nLogo\n- Star\nShop [1] or [2]"
+    assert body.html_text == "Hello\nShop or https://b.example/"
+
+
+def test_a_long_body_is_laid_out_once_for_all_of_its_pages():
+    html = "<p>A line of a report.</p>" * 2000
+    assert compact(None, html) is compact(None, html)
+    assert compact(None, f"{html}End").text.endswith("End")
+
+
 def test_generated_pages_show_the_words_that_a_conforming_parser_shows():
     chance = random.Random(1)
     shapes = [
