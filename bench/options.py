@@ -9,7 +9,18 @@ from bench.messages import SHAPES
 SCENARIOS = ["intake", "reads", "mixed", "footprint", "agents", "nodes", "wide"]
 SERVERS = ["postbay", "postfix-milters", "postfix", "mailpit"]
 VARIANTS = ["one-connection", "hundred-connections", "starttls", "cold-dns"]
-CASES = ["thread", "recipients", "attachments", "html", "text", "inboxes", "jobs", "sending", "commands"]
+CASES = [
+    "thread",
+    "recipients",
+    "attachments",
+    "html",
+    "text",
+    "inboxes",
+    "jobs",
+    "sending",
+    "start",
+    "commands",
+]
 
 
 @dataclass(frozen=True)

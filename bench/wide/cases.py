@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from bench.messages import DOMAIN, RECIPIENT
 from bench.wide import mail
 from bench.wide.user import User
+from postbay.testing.starting import start
 
 Step = Callable[[], Callable[[], object]]
 """Prepares one try, and returns the part that is timed."""
@@ -21,7 +22,7 @@ _MOST_RECIPIENTS = 1000
 
 class Case(NamedTuple):
     title: str
-    sizes: tuple[int, int]
+    sizes: tuple[int, ...]
     prepare: Callable[[User, int], Steps]
 
 
@@ -101,7 +102,6 @@ def _jobs(user: User, count: int) -> Steps:
     addresses = _new_inboxes(user, min(count, _MOST_RECIPIENTS), agent_id=agent_id)
     for _ in range(count // len(addresses)):
         user.smtp(mail.letter(mail.text(200)), addresses)
-    user.rest("emails_search", q="order")  # waits for the index
 
     def claim_and_finish(call: Caller) -> None:
         call("jobs_finish", id=call("jobs_claim", id=agent_id)["job"]["id"], outcome="processed")
@@ -118,6 +118,11 @@ def _sending(user: User, size: int) -> Steps:
     return {name: partial(send, caller) for name, caller in _callers(user).items()}
 
 
+def _start_and_stop() -> None:
+    with start():
+        pass
+
+
 CASES = {
     "thread": Case("A thread of 10 / 1,000", (10, 1000), _thread),
     "recipients": Case("1 / 100 recipients", (1, 100), _recipients),
@@ -127,4 +132,5 @@ CASES = {
     "inboxes": Case("100 / 10,000 inboxes", (100, 10_000), _inboxes),
     "jobs": Case("100 / 100,000 waiting jobs", (100, 100_000), _jobs),
     "sending": Case("Sending 200 KB / 20 MB", (200_000, 20_000_000), _sending),
+    "start": Case("Starting and stopping", (0,), lambda *_: {"Fixture": lambda: _start_and_stop}),
 }
