@@ -1,8 +1,12 @@
+import random
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from postbay.mail.reading.code_words import code_words
 from postbay.mail.reading.codes import find_codes
+from postbay.mail.reading.phrases import any_phrase, holds_any
 
 FOOTER = "\n\n© 2026 Example Inc., 1600 Main Street, Springfield, CA 94043\nCall +1 555 010 4477"
 
@@ -104,3 +108,12 @@ def test_the_likeliest_code_comes_first():
 @given(st.text("0123456789", min_size=4, max_size=8), st.text(max_size=60))
 def test_any_labelled_digits_are_found_whatever_follows(code, noise):
     assert find_codes(None, f"Your verification code is {code}.\n\n{noise}")[0] == code
+
+
+def test_the_quick_look_for_a_code_word_agrees_with_the_search():
+    words = code_words("code")
+    search, holds, chance = any_phrase(words).search, holds_any(words), random.Random(1)
+    pieces = sorted(words) + [" ", "\n", "a", "é", "я", "中", "1", "-"] * 30
+    for _ in range(3000):
+        text = "".join(chance.choices(pieces, k=chance.randint(0, 4)))
+        assert holds(text) == bool(search(text)), text

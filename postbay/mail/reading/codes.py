@@ -13,13 +13,13 @@ from postbay.mail.reading.code_words import (
     UNITS,
     code_words,
 )
-from postbay.mail.reading.phrases import any_phrase
+from postbay.mail.reading.phrases import any_phrase, holds_any
 
 MAX_SCANNED_CHARS = 10_000  # a code is the point of its message, so it comes early
 MAX_CODES = 5
 
 _CODE_WORDS = code_words("code")
-_CODE_WORD = any_phrase(_CODE_WORDS)
+_holds_code_word = holds_any(_CODE_WORDS)
 _LABEL = any_phrase(_CODE_WORDS | code_words("other"))
 _PURPOSE = any_phrase(code_words("purpose"), whole_words=False)
 _OFFER = any_phrase(OFFER_WORDS.split("|"), whole_words=False)
@@ -74,7 +74,7 @@ def find_codes(subject: str | None, text: str) -> list[str]:
     ]
     # The one letter that grows when lower-cased would shift every position after it.
     whole = whole.replace("İ", "I")
-    if not _CODE_WORD.search(whole.lower()):
+    if not _holds_code_word(whole.lower()):
         return []
     scores: dict[str, int] = {}
     for code, score in _Message(_LINK_OR_MARKUP.sub("", whole)).codes():
