@@ -40,7 +40,7 @@ def _tune_allocator() -> None:
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_MMAP_THRESHOLD, 4_000_000)
         mallopt(_M_TRIM_THRESHOLD, 16_000_000)
-        mallopt(_M_ARENA_MAX, 1)
+        mallopt(_M_ARENA_MAX, 3)  # with fewer, the loop and the two writers share one, and intake is slower
 
 
 def _keep_trimming() -> None:
