@@ -1,6 +1,6 @@
 """What those who wait for approved mail need: to be woken by their own mail only, and a place to start."""
 
-from postbay.storage.finding import Filter
+from postbay.storage.filters import Filter
 from postbay.storage.messages import IMPORTED, Message
 from postbay.storage.search.index import Sql
 from postbay.storage.transaction import Transaction

@@ -107,6 +107,9 @@ async def page(
         ordered = f"{where.text} ORDER BY t.last_key DESC LIMIT ? OFFSET ?"
         return await select(tx, Sql(ordered, [*where.parameters, limit, offset]))
 
+    if wanted.agent_id:  # one that has gone quiet has its threads far back
+        last = await tx.value("SELECT max(key) FROM messages WHERE agent_id = ?", wanted.agent_id) or 0
+        wanted = replace(wanted, before=min(last + 1, wanted.before or last + 1))
     where, few = await _conditions(tx, index, wanted)
     if few or not (wanted.query.terms or len(wanted.scope.inbox_ids or ()) > 1):
         return await page_where(where)

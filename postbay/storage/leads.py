@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from postbay.storage.filters import Bound
 from postbay.storage.scope import Scope
 from postbay.storage.search.index import Sql, TextIndex, scope_word
 from postbay.storage.search.query import Term
@@ -24,7 +25,7 @@ def all_of(conditions: Sequence[Sql]) -> Sql:
     return Sql(" AND ".join(condition.text for condition in conditions) or "1 = 1", parameters)
 
 
-def narrowed(keys: Sql, conditions: Sequence[Sql]) -> Sql:
+def narrowed(keys: Sql, conditions: Sequence[Sql] = ()) -> Sql:
     """Those of the keys that meet conditions on `key`."""
     where = all_of(conditions)
     return Sql(
@@ -45,8 +46,8 @@ async def is_few(tx: Transaction, rows: Sql) -> bool:
     return await count_up_to(tx, rows, FEW) < FEW
 
 
-async def span_of(tx: Transaction, lead: Lead) -> tuple[int, int]:
-    """The lowest key and the highest."""
+async def span_of(tx: Transaction, lead: Lead) -> list[Bound]:
+    """From its lowest key to its highest."""
     source = f"FROM ({lead.keys.text}) AS spanned"
     if lead.in_key_order:  # asked alone, each end is one look-up
         ends = [
@@ -54,7 +55,7 @@ async def span_of(tx: Transaction, lead: Lead) -> tuple[int, int]:
         ]
     else:
         ends = [*(await tx.rows(f"SELECT min(key), max(key) {source}", *lead.keys.parameters))[0]]
-    return ends[0] or 0, ends[1] or 0
+    return [("key", ">=", ends[0] or 0), ("key", "<=", ends[1] or 0)]
 
 
 def text_matches(index: TextIndex, scope: Scope, terms: Sequence[Term], *, scored: bool = False) -> Sql:

@@ -49,6 +49,10 @@ class Transaction(ABC):
     def unindexed(self, column: str) -> str:
         """The column, written so that the query is not led by its index."""
 
+    @abstractmethod
+    def indexed_by(self, index: str) -> str:
+        """Follows a table's name, so that a planner without statistics takes this index."""
+
     async def rows(self, sql: str, *parameters: object) -> Sequence[Row]:
         await self.flush(sql)
         return await self._fetch(sql, parameters)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from postbay.mail import model
 from postbay.mail.headers import header_pairs
@@ -87,15 +87,26 @@ def attachment_fields(attachment: model.Attachment, *, is_compact: bool) -> Fiel
     }
 
 
-async def email(store: Store, message: Message, view: Compact | None = None) -> Email:
-    async def load(tx: Transaction) -> tuple[Blob | None, list[Message]]:
-        replies = await messages.replies_to(tx, message) if message.thread_id else []
-        return (await quick_blobs(tx, [message])).get(message.sha256), replies
+class Loaded(NamedTuple):
+    message: Message
+    quick_blob: Blob | None
+    replies: list[Message]
 
+
+async def load(tx: Transaction, message: Message) -> Loaded:
+    replies = await messages.replies_to(tx, message) if message.thread_id else []
+    return Loaded(message, (await quick_blobs(tx, [message])).get(message.sha256), replies)
+
+
+async def email(store: Store, message: Message, view: Compact | None = None) -> Email:
+    return await loaded_email(store, await store.db.read(load, message), view)
+
+
+async def loaded_email(store: Store, loaded: Loaded, view: Compact | None) -> Email:
     def derive(parsed: ParsedMail) -> Fields:
         return read_fields(parsed, body_of(parsed), view)
 
-    blob, replies = await store.db.read(load)
+    message, blob, replies = loaded
     read, headers = await read_message(store, message, blob, derive, with_headers=view is None)
     return Email.model_validate(email_fields(message, headers, replies) | read, from_attributes=True)
 

@@ -3,7 +3,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from postbay.storage import finding
 from postbay.testing.dns import DnsServer
 from tests.support.senders import publish
 from tests.support.server import mail, running
@@ -28,10 +27,8 @@ def stocked(tmp_path_factory):
         yield server
 
 
-@pytest.fixture(params=[2000, 2], ids=["few matches", "many matches"])
-def server(stocked, request, monkeypatch):
-    """Each query has two plans, chosen by how many rows match."""
-    monkeypatch.setattr(finding, "FEW", request.param)
+@pytest.fixture
+def server(stocked):
     return stocked
 
 

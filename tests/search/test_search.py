@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from postbay.storage import finding
+from postbay.storage import leads
 from postbay.testing.dns import DnsServer
 from tests.support.server import mail, running
 
@@ -71,7 +71,7 @@ def found(server, **arguments):
     ],
 )
 def test_a_query_finds_the_same_emails_and_conversations(stocked, monkeypatch, few, query, expected):
-    monkeypatch.setattr(finding, "FEW", few)
+    monkeypatch.setattr(leads, "FEW", few)
     assert found(stocked, q=query) == found(stocked, q=query, sort="-created_at") == expected.split()
     threads = [one["thread_id"] for one in stocked.get("/conversations", search=query)["items"]]
     assert threads == [one["thread_id"] for one in stocked.get("/emails/search", q=query)["items"]]

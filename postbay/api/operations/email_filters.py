@@ -7,7 +7,7 @@ from pydantic import Field
 from postbay import clock
 from postbay.api.arguments import Arguments, Id, Line, Moment, Viewed, make_cursor, read_cursor
 from postbay.mail.domains import address_key
-from postbay.storage.finding import Bound, Column, Filter, Order
+from postbay.storage.filters import Bound, Column, Filter, Order
 from postbay.storage.scope import Scope
 from postbay.storage.search.query import parse_query
 from postbay.views.email import EmailStatus

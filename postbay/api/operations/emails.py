@@ -12,7 +12,8 @@ from postbay.api.operations.email_filters import (
 )
 from postbay.errors import invalid, not_found
 from postbay.storage import deletion, messages
-from postbay.storage.finding import Filter, Finder, Order
+from postbay.storage.filters import Filter, Order
+from postbay.storage.finding import Finder
 from postbay.storage.messages import Direction, Message
 from postbay.storage.scope import Scope
 from postbay.storage.transaction import Transaction, last_number
@@ -101,10 +102,12 @@ async def emails_list(call: Call, arguments: ListEmails) -> EmailPage:
 @operation("GET", "/emails/{id}", "emails.show", "read", everyday=True)
 async def emails_get(call: Call, arguments: GetEmail) -> Email:
     """Read one received email: its text, attachments, one-time codes and whether its sender is verified."""
-    message = await call.db.read(visible_email, call.scope, arguments.id)
-    return await views.email(
-        call.store, message, arguments.compact_view(call.compact_by_default, arguments.offset)
-    )
+
+    async def load(tx: Transaction) -> views.Loaded:
+        return await views.load(tx, await visible_email(tx, call.scope, arguments.id))
+
+    view = arguments.compact_view(call.compact_by_default, arguments.offset)
+    return await views.loaded_email(call.store, await call.db.read(load), view)
 
 
 @operation("GET", "/emails/{id}/eml", "emails.download", "read", everyday=True)

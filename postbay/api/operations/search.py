@@ -6,7 +6,8 @@ from postbay.api.arguments import Paged, Viewed, make_cursor, read_cursor
 from postbay.api.operation import Call, operation
 from postbay.api.operations.email_filters import SearchFilters, Sort
 from postbay.api.operations.emails import sorted_page
-from postbay.storage.finding import MAX_COUNTED, Filter, Finder
+from postbay.storage.filters import Filter
+from postbay.storage.finding import MAX_COUNTED, Finder
 from postbay.storage.messages import Message
 from postbay.storage.search.index import body_of
 from postbay.storage.search.snippets import around_match
@@ -31,7 +32,7 @@ class FacetValue(View):
 class Facets(View):
     total: int
     complete: bool
-    """False when only the newest 50,000 matches were counted."""
+    """False when only the newest 20,000 matches were counted."""
     status: list[FacetValue]
     inbox_id: list[FacetValue]
     sender: list[FacetValue]

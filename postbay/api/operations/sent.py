@@ -12,7 +12,7 @@ from postbay.errors import invalid, not_found
 from postbay.mail.domains import address_key
 from postbay.outbound import queueing, waiting
 from postbay.storage import sent
-from postbay.storage.finding import Filter
+from postbay.storage.filters import Filter
 from postbay.storage.scope import Scope
 from postbay.storage.sent import Sent, SentStatus
 from postbay.storage.transaction import Transaction

@@ -9,7 +9,8 @@ from postbay.api.operations.email_filters import EmailViewed, SearchFilters, rea
 from postbay.api.pacing import paced
 from postbay.errors import invalid
 from postbay.storage import approvals
-from postbay.storage.finding import Filter, Finder, Order
+from postbay.storage.filters import Filter, Order
+from postbay.storage.finding import Finder
 from postbay.storage.messages import Message
 from postbay.storage.transaction import Transaction, last_number
 from postbay.views import emails as views

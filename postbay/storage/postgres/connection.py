@@ -108,3 +108,6 @@ class PostgresTransaction(Transaction):
 
     def unindexed(self, column: str) -> str:
         return column  # its planner has statistics
+
+    def indexed_by(self, index: str) -> str:
+        return ""

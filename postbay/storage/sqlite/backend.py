@@ -67,6 +67,9 @@ class SqliteTransaction(Transaction):
     def unindexed(self, column: str) -> str:
         return f"+{column}"
 
+    def indexed_by(self, index: str) -> str:
+        return f"INDEXED BY {index}"
+
 
 async def _transact(connection: sqlite3.Connection, begin: str, work: Work[T]) -> T:
     tx = SqliteTransaction(connection)
