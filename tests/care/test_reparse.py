@@ -10,7 +10,7 @@ from tests.support.stores import blob_files, sql
 
 
 def reading_with(monkeypatch, module, **fields):
-    monkeypatch.setattr(f"postbay.{module}.parse", lambda raw: replace(parse(raw), **fields))
+    monkeypatch.setattr(f"postbay.{module}.parse", lambda raw, **how: replace(parse(raw, **how), **fields))
 
 
 def test_with_the_same_parser_nothing_changes(data_dir):
