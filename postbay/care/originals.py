@@ -4,8 +4,6 @@ import hashlib
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
-import zstandard
-
 from postbay.care.progress import Progress
 from postbay.mail.model import Raw
 from postbay.storage import blobs, messages
@@ -17,8 +15,8 @@ from postbay.storage.store import Store
 
 def unpacked(packed: bytes | None) -> bytes | None:
     try:
-        return zstandard.decompress(packed or b"")
-    except (zstandard.ZstdError, MemoryError):  # damage can also claim an enormous size
+        return blobs.decompress(packed or b"")
+    except (ValueError, MemoryError):  # damage can also claim an enormous size
         return None
 
 
