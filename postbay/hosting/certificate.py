@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 from cryptography import x509
 
-from postbay.auth.audit import Finding
 from postbay.config.settings import Settings
 from postbay.errors import StartupError
+from postbay.hosting.audit import Finding
 from postbay.ports import is_loopback
 from postbay.tls import open_certificate, served_certificate
 

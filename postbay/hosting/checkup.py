@@ -11,15 +11,15 @@ from tempfile import TemporaryDirectory
 from pydantic import ByteSize
 
 from postbay.accounts.dns_records import DnsRecord, needed_records
-from postbay.auth.audit import Finding, audit_domain, audit_host, zone_line
 from postbay.config.settings import Settings, load_settings
 from postbay.errors import StartupError, StorageUnavailable
+from postbay.hosting.audit import Finding, audit_domain, audit_host, zone_line
 from postbay.hosting.certificate import check_certificate
 from postbay.hosting.listeners import check_listeners
 from postbay.ports import is_loopback
 from postbay.storage import directory
 from postbay.storage.directory import Domain
-from postbay.storage.store import open_store
+from postbay.storage.store import has_been_used, open_store
 from postbay.storage.transaction import Transaction
 
 _NOT_IN_DNS = ("test", "localhost", "invalid", "example", "local", "internal")  # RFC 6761, RFC 6762
@@ -51,8 +51,8 @@ def examine(config_file: Path | None) -> Iterator[Finding]:
 
 
 async def _read_store(settings: Settings) -> _StoreFacts:
-    """Makes no data_dir: whoever runs this may not be the user who should own it."""
-    if settings.data_dir.exists() and any(settings.data_dir.iterdir()):
+    """Makes no store: whoever runs this may not be the user who should own it."""
+    if has_been_used(settings.data_dir):
         return await _facts_of(settings, settings.data_dir)
     if not settings.storage.database:
         return _StoreFacts()

@@ -7,10 +7,10 @@ import shlex
 from pathlib import Path
 
 from postbay.accounts.dns_records import DnsRecord, needed_records
-from postbay.auth.audit import zone_line
 from postbay.config.files import DATA_DIR, USUAL_FILES
 from postbay.config.settings import Settings, load_settings
 from postbay.errors import StartupError
+from postbay.hosting.audit import zone_line
 from postbay.mail.domains import ascii_domain
 from postbay.ports import has_ipv6
 from postbay.storage import directory

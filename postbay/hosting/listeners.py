@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from ipaddress import ip_address
 from pathlib import Path
 
-from postbay.auth.audit import Finding
 from postbay.client.errors import ApiError, PostbayError
 from postbay.config.settings import Settings
 from postbay.config.values import HostPort
+from postbay.hosting.audit import Finding
 from postbay.hosting.probe import ask_readiness
 from postbay.ports import bind, explain_bind_failure, is_loopback
 

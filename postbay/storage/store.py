@@ -58,6 +58,11 @@ class _Parts:
     join: Callable[[str], Awaitable[None]] | None = None  # takes the operator's key
 
 
+def has_been_used(data_dir: Path) -> bool:
+    """A new volume is not empty: it holds lost+found."""
+    return any((data_dir / name).exists() for name in (DATABASE, _SPOOL))
+
+
 @asynccontextmanager
 async def open_store(
     data_dir: Path, settings: StorageSettings, *, prepare: Work[None] | None = None

@@ -9,7 +9,7 @@ from postbay.storage import conversations
 from postbay.storage.messages import Message
 from postbay.storage.store import Store
 from postbay.views.conversation import Conversation, ConversationSummary
-from postbay.views.emails import Fields, attachment_fields, body_of, message_id_of
+from postbay.views.emails import Fields, attachment_fields, compact_body_of, message_id_of
 
 COMPACT_MESSAGES = 20
 COMPACT_TEXT_CHARS = 4000
@@ -70,7 +70,7 @@ def conversation_fields(
 
 
 def compact_text_fields(parsed: ParsedMail, body: CompactBody | None = None) -> Fields:
-    body = body or body_of(parsed)
+    body = body or compact_body_of(parsed)
     return _text_fields(parsed, body.text, body.quoted_chars_removed, full=False)
 
 

@@ -104,7 +104,7 @@ async def email(store: Store, message: Message, view: Compact | None = None) -> 
 
 async def loaded_email(store: Store, loaded: Loaded, view: Compact | None) -> Email:
     def derive(parsed: ParsedMail) -> Fields:
-        return read_fields(parsed, body_of(parsed), view)
+        return read_fields(parsed, compact_body_of(parsed), view)
 
     message, blob, replies = loaded
     read, headers = await read_message(store, message, blob, derive, with_headers=view is None)
@@ -144,7 +144,7 @@ def email_fields(message: Message, headers: Headers | None, replies: Sequence[Me
     return fields
 
 
-def body_of(parsed: ParsedMail) -> CompactBody:
+def compact_body_of(parsed: ParsedMail) -> CompactBody:
     return compact(parsed.body_text, parsed.body_html, parsed.subject)
 
 

@@ -22,7 +22,7 @@ _SLICE_SECONDS = 0.01
 
 def _read(parsed: ParsedMail) -> tuple[Fields, Fields]:
     """The body's part of the email's view, and of the conversation's."""
-    body = emails.body_of(parsed)
+    body = emails.compact_body_of(parsed)
     return emails.read_fields(parsed, body, None), conversations.compact_text_fields(parsed, body)
 
 

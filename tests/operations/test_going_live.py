@@ -119,6 +119,12 @@ def test_a_full_disk_is_a_fault_for_doctor_and_ready(start_server, doctor, tmp_p
     assert (result.exit_code, "min_free_space" in result.output) == (1, True)
 
 
+def test_doctor_makes_no_store_on_a_new_volume(doctor, tmp_path):
+    (tmp_path / "data" / "lost+found").mkdir(parents=True)
+    assert levels(doctor(), "Disk") == ["ok"]
+    assert [one.name for one in (tmp_path / "data").iterdir()] == ["lost+found"]
+
+
 def test_a_real_domain_needs_a_real_host_name(doctor):
     assert levels(doctor(hostname="localhost", domains=["example.com"]), "Host name") == ["fault"]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from postbay.auth.audit import audit_domain
+from postbay.hosting.audit import audit_domain
 from postbay.testing.dns import DnsServer
 
 
