@@ -12,10 +12,11 @@ from time import perf_counter
 from typing import NamedTuple, TypeVar
 
 from bench import BenchError
-from bench.messages import DOMAIN, SHAPES, Message, prepare
+from bench.filling import fill_directly
+from bench.messages import DOMAIN, SHAPES, SMALL_INBOX, Message, prepare
 from bench.options import Options
 from bench.report import progress
-from bench.servers import ApiServer, Server, until
+from bench.servers import ApiServer, Postbay, Server, until
 from bench.smtp_load import Load, Sent, send
 
 S = TypeVar("S", bound=Server)
@@ -24,6 +25,7 @@ T = TypeVar("T")
 FIRST_STORED = 10_000_000
 """The mail in a filled store is numbered from here, apart from any that a run sends."""
 _FILL_BATCH = 50_000
+_SMALL_INBOX_SHARE = 200
 
 
 class Intake(NamedTuple):
@@ -40,6 +42,8 @@ class Lab:
         self.startup_seconds = 0.0
         """Of the server that was started last."""
         self.scratch = scratch
+        self.stored = range(FIRST_STORED, FIRST_STORED + options.emails)
+        """The numbers of the mail in a filled store."""
         self._private_key = private_key
         self._certificate = _make_certificate(scratch)
         self._prepared: dict[tuple[str, bool], list[Message]] = {}
@@ -62,11 +66,13 @@ class Lab:
 
     @asynccontextmanager
     async def running(self, kind: type[S], store: Path | None = None) -> AsyncIterator[S]:
-        """A ready server with an empty store, or with a copy of the given one."""
+        """A ready server with an empty store, or with the given one: a copy, unless --quick-fill made it."""
         folder = Path(tempfile.mkdtemp(dir=self.scratch))
         folder.chmod(0o755)
         server = kind(folder, self._certificate)
-        if store:
+        if store and self.options.quick_fill:
+            server.store = store
+        elif store:
             shutil.copytree(store, server.store)
         os.sync()  # No run pays for the writes of the one before.
         try:
@@ -85,22 +91,36 @@ class Lab:
                 _free_space(folder)
 
     async def filled_stores(self) -> dict[type[Server], Path]:
-        """For each server with an API, a store that has taken `--emails` messages over SMTP."""
+        """For each server with an API, a store that has taken `--emails` messages."""
         if self._filled:
             return self._filled
+        if self.options.quick_fill:
+            return await self._quickly_filled_store()
         async with AsyncExitStack() as stack:
             servers = [await stack.enter_async_context(self.running(kind)) for kind in self.api_kinds]
             await self.fill(servers)
             self._filled = {type(server): server.store for server in servers}
         return self._filled
 
+    async def _quickly_filled_store(self) -> dict[type[Server], Path]:
+        if self.api_kinds != [Postbay]:
+            raise BenchError("--quick-fill is for Postbay alone; add --servers postbay")
+        async with self.running(Postbay) as server:
+            await server.add_small_inbox()
+            self._filled = {Postbay: server.store}
+        await fill_directly(server.store, self.stored, _addressed)
+        return self._filled
+
     async def fill(self, servers: Sequence[Server]) -> None:
-        numbers = range(FIRST_STORED, FIRST_STORED + self.options.emails)
+        """Over SMTP. Postbay, if it is among them, comes first."""
+        if isinstance(servers[0], Postbay):
+            await servers[0].add_small_inbox()
+        numbers = self.stored
         for done in range(0, len(numbers), _FILL_BATCH):
             progress(f"filling the stores: {done:,} of {len(numbers):,}")
             batch = prepare("4KB", numbers[done : done + _FILL_BATCH], self._private_key)
             for server in servers:
-                await send(server.smtp_port, batch, Load())
+                await send(server.smtp_port, map(_addressed, batch), Load())
         for server in servers:
             await server.check(Sent(started=0, count=len(numbers), last_number=numbers[-1]))
 
@@ -124,7 +144,16 @@ class Lab:
         progress(f"{server.title}: {sent.count:,} messages in {seconds:.1f} s")
         if sent.count == len(messages) and seconds < self.options.seconds:
             print(f"A run of {server.title} used up its mail after {seconds:.1f} s; raise --supply.\n")
-        return Intake(sent, sent.count / seconds, max([*memory, server.processes.memory()]))
+        intake = Intake(sent, sent.count / seconds, max([*memory, server.processes.memory()]))
+        if server.store in self._filled.values():  # It would take the same messages again for retries.
+            unused = messages[-1].number + 1
+            messages += prepare(load.size, range(unused, unused + sent.count), self._private_key)
+            del messages[: sent.count]
+        return intake
+
+
+def _addressed(message: Message) -> Message:
+    return message if message.number % _SMALL_INBOX_SHARE else message._replace(recipient=SMALL_INBOX)
 
 
 def disk_use(store: Path) -> int:

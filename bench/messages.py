@@ -13,6 +13,8 @@ from postbay.auth.signing import sign
 
 DOMAIN = "postbay.example"
 RECIPIENT = f"support@{DOMAIN}"
+SMALL_DOMAIN = "shop.example"
+SMALL_INBOX = f"orders@{SMALL_DOMAIN}"
 SELECTOR = "bench"
 
 _BOUNDARY = "=_part"
@@ -26,6 +28,7 @@ class Message(NamedTuple):
     head: bytes
     """All that comes before the attachment's content."""
     attachment_size: int
+    recipient: str = RECIPIENT
 
     def chunks(self) -> list[bytes | memoryview]:
         """The whole message. No line starts with a dot, so it can be sent as it is."""
@@ -72,12 +75,16 @@ def prepare(size: str, numbers: range, private_key: str, own_domains: bool = Fal
     return messages
 
 
-def _build(size: str, private_key: str, own_domain: bool, number: int) -> Message:
+def unsigned(size: str, number: int, own_domain: bool = False) -> Message:
     shape, sender = SHAPES[size], sender_address(number, own_domain)
     head = (_headers(number, sender) + shape.body(random.Random(number), number)).replace("\n", "\r\n")
-    message = Message(number, sender, head.encode(), shape.attachment_size)
-    whole = b"".join(message.chunks())
-    signed = sign(whole, domain=sender.partition("@")[2], selector=SELECTOR, private_key_pem=private_key)
+    return Message(number, sender, head.encode(), shape.attachment_size)
+
+
+def _build(size: str, private_key: str, own_domain: bool, number: int) -> Message:
+    message = unsigned(size, number, own_domain)
+    whole, domain = b"".join(message.chunks()), message.sender.partition("@")[2]
+    signed = sign(whole, domain=domain, selector=SELECTOR, private_key_pem=private_key)
     return message._replace(head=signed[: len(signed) - len(whole)] + message.head)
 
 

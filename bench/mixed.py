@@ -3,11 +3,11 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import count, cycle, product
+from itertools import cycle, product
 from statistics import median
 
 from bench.http_client import HttpClient
-from bench.lab import FIRST_STORED, Lab
+from bench.lab import Lab
 from bench.messages import common_word, rare_word
 from bench.report import figure, latency, table
 from bench.servers import ApiServer
@@ -53,7 +53,7 @@ async def _paths(lab: Lab, server: ApiServer, activity: str) -> Iterator[str]:
         return cycle(
             path for email_id in ids for path in (server.list_path, server.get_path.format(email_id))
         )
-    rare_words = (rare_word(FIRST_STORED + number % lab.options.emails) for number in count())
+    rare_words = map(rare_word, cycle(lab.stored))
     common = common_word()
     return (server.search_path.format(word) for rare in rare_words for word in (rare, common))
 

@@ -33,6 +33,7 @@ class Options:
     seconds: float
     rounds: int
     emails: int
+    quick_fill: bool
     supply: float
     scratch: Path
 
@@ -52,6 +53,7 @@ def parse_options() -> Options:
     add("--seconds", type=float, default=20, help="length of one run (default: %(default)s)")
     add("--rounds", type=int, default=3, help="runs of each server (default: %(default)s)")
     add("--emails", type=int, default=100_000, help="in the store of reads and mixed (default: %(default)s)")
+    add("--quick-fill", action="store_true", help="fill that store without SMTP or signatures")
     add("--supply", type=float, default=1, help="prepare this many times the usual number of messages")
     add("--scratch", type=Path, default=Path("/var/tmp"), help="a folder on disk (default: %(default)s)")
     arguments = parser.parse_args()

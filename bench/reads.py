@@ -4,16 +4,17 @@ import random
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
-from itertools import cycle, islice
+from itertools import cycle, islice, product
 from statistics import median
 from time import perf_counter
+from typing import Any
 from urllib.parse import quote
 
 import httpx
 
 from bench.http_client import HttpClient
-from bench.lab import FIRST_STORED, Lab, disk_use
-from bench.messages import RECIPIENT, common_word, rare_word
+from bench.lab import Lab, disk_use
+from bench.messages import RECIPIENT, SMALL_INBOX, common_word, rare_word
 from bench.report import figure, latency, megabytes, progress, table
 from bench.servers import ApiServer, Postbay
 from bench.smtp_load import Load
@@ -55,8 +56,8 @@ async def _sample(lab: Lab, client: HttpClient, paths: Sequence[str]) -> list[fl
 
 
 async def _everyday_requests(lab: Lab, server: ApiServer) -> dict[str, list[str]]:
-    ids = await server.email_ids()
-    words = (rare_word(FIRST_STORED + number) for number in range(lab.options.emails))
+    ids = await server.email_ids(lab.stored)
+    words = map(rare_word, lab.stored)
     requests = {
         "List 50": [server.list_path],
         "Get one": [server.get_path.format(email_id) for email_id in ids],
@@ -90,15 +91,37 @@ async def _compare(lab: Lab, servers: list[ApiServer], disk: list[int]) -> None:
 
 async def _every_query(lab: Lab, server: Postbay) -> None:
     progress("timing every filter and sort")
-    cursors = [page["cursor"] async for page in server.pages() if page["cursor"]]
+    operator = server.client()
+    inboxes = {inbox["address"]: inbox for inbox in (await operator.get("/api/v1/inboxes"))["items"]}
+    small = inboxes[SMALL_INBOX]
+    queries = await _queries(lab, server, small)
+    clients = {"Operator's key": operator}
+    for title, own in ("Key to the small inbox", [small]), ("Key to every inbox", [*inboxes.values()]):
+        key = await operator.post(
+            "/api/v1/keys",
+            name=title,
+            permissions=["emails.list", "history.read"],
+            inbox_ids=[inbox["id"] for inbox in own],
+        )
+        clients[title] = server.client(key["api_key"])
+    await _time_each(lab, clients, "Filters and sorts", queries)
+
+
+async def _queries(lab: Lab, server: Postbay, small_inbox: dict[str, str]) -> dict[str, str]:
     client = server.client()
-    email = await client.get(
-        server.get_path.format(await server.find(FIRST_STORED + lab.options.emails // 2))
-    )
+
+    async def email_at(share: float) -> Any:
+        return await client.get(
+            server.get_path.format(await server.find(lab.stored[int(share * len(lab.stored))]))
+        )
+
+    email, early = await email_at(0.5), await email_at(0.1)
     filters = {
         "status=approved": "approved",
         "status=failed": "failed",
-        "inbox_id": email["inbox_id"],
+        "inbox_id": small_inbox["id"],
+        "agent_id": small_inbox["agent_id"],
+        "domain_id": small_inbox["domain_id"],
         "message_id": email["message_id"],
         "from": email["from"]["address"],
         "to": RECIPIENT,
@@ -110,18 +133,20 @@ async def _every_query(lab: Lab, server: Postbay) -> None:
         f"List, `{name}`": f"{server.list_path}&{name.partition('=')[0]}={quote(value)}"
         for name, value in filters.items()
     }
-    if cursors:
-        queries["List, a page 90% down"] = f"{server.list_path}&cursor={cursors[len(cursors) * 9 // 10]}"
+    for sort in "-received_at", "-processed_at":
+        sorted_path = f"{server.list_path}&sort={sort}"
+        if cursor := (await client.get(f"{sorted_path}&received_at_lte={early['received_at']}"))["cursor"]:
+            queries[f"List, `sort={sort}`, a page 90% down"] = f"{sorted_path}&cursor={cursor}"
     queries["List, `since=start`"] = f"{server.list_path}&since=start"
     queries["Conversations"] = "/api/v1/conversations?limit=50"
     for extra in ("sort=relevance", "include_facets=true", "has_attachment=true", "sender_verified=true"):
         queries[f"Search, a common word, `{extra}`"] = f"{server.search_path.format(common_word())}&{extra}"
-    await _time_each(lab, client, "Filters and sorts", queries)
+    return queries
 
 
 async def _web_pages(lab: Lab, server: Postbay) -> None:
     progress("timing the web inbox")
-    client, middle = server.client(), FIRST_STORED + lab.options.emails // 2
+    client, middle = server.client(), lab.stored[len(lab.stored) // 2]
     link = (await client.post("/api/v1/account/sign-in-link"))["url"]
     async with httpx.AsyncClient(trust_env=False) as browser:
         client.send_cookie((await browser.get(link)).headers["set-cookie"].partition(";")[0])
@@ -141,15 +166,15 @@ async def _web_pages(lab: Lab, server: Postbay) -> None:
         "One email, details": f"/emails/{email['id']}?tab=details",
     }
     pages |= {name.title(): f"/{name}" for name in ("sent", "held", "activity", "domains", "inboxes")}
-    await _time_each(lab, client, "Web pages", pages)
+    await _time_each(lab, {"Operator": client}, "Web pages", pages)
 
 
-async def _time_each(lab: Lab, client: HttpClient, title: str, paths: dict[str, str]) -> None:
-    times: dict[str, list[float]] = {name: [] for name in paths}
-    for name in lab.interleaved(list(paths)):
-        times[name] += await _sample(lab, client, [paths[name]])
-    rows = ([name, latency(seconds)] for name, seconds in times.items())
-    table(f"{title} with {lab.options.emails:,} emails", ["Request", "Median / p99, ms"], rows)
+async def _time_each(lab: Lab, clients: dict[str, HttpClient], title: str, paths: dict[str, str]) -> None:
+    times: dict[tuple[str, str], list[float]] = defaultdict(list)
+    for name, caller in lab.interleaved(list(product(paths, clients))):
+        times[name, caller] += await _sample(lab, clients[caller], [paths[name]])
+    rows = ([name, *(latency(times[name, caller]) for caller in clients)] for name in paths)
+    table(f"{title} with {lab.options.emails:,} emails, median / p99 in ms", ["Request", *clients], rows)
 
 
 async def _intake_when_full(lab: Lab) -> None:

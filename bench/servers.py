@@ -1,6 +1,7 @@
 """What the benchmark needs of a server, and the two servers that have an API."""
 
 import asyncio
+import random
 import shutil
 import socket
 import sys
@@ -9,12 +10,15 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 from time import perf_counter
 from typing import Any
+from urllib.parse import quote
 
 from bench import BenchError
 from bench.http_client import HttpClient
-from bench.messages import DOMAIN, rare_word
+from bench.messages import DOMAIN, SMALL_DOMAIN, SMALL_INBOX, message_id, rare_word
 from bench.processes import Processes
 from bench.smtp_load import Sent
+
+_SAMPLED_IDS = 2000
 
 
 async def until(condition: Callable[[], Awaitable[object]], what: str, pause: float = 0.005) -> None:
@@ -92,7 +96,8 @@ class ApiServer(Server):
     def ids_in(self, page: Any) -> list[str]:
         return [email[self.id_field] for email in page[self.items_field]]
 
-    async def email_ids(self) -> list[str]:
+    async def email_ids(self, numbers: range) -> list[str]:
+        """Of the stored messages with these numbers, or of a fair sample."""
         return [email_id async for page in self.pages() for email_id in self.ids_in(page)]
 
     async def find(self, number: int) -> str:
@@ -136,7 +141,7 @@ class Postbay(ApiServer):
     def launch(self) -> None:
         config = self.folder / "config.toml"
         config.write_text(
-            f'data_dir = "{self.store.name}"\ndomains = ["{DOMAIN}"]\n'
+            f'data_dir = "{self.store}"\ndomains = ["{DOMAIN}", "{SMALL_DOMAIN}"]\n'
             f'smtp.listen = ["127.0.0.1:{self.smtp_port}"]\nhttp.listen = "127.0.0.1:{self.http_port}"\n'
             f'dns.nameservers = ["127.0.0.1:53"]\n{self.extra_settings}'
         )
@@ -150,6 +155,16 @@ class Postbay(ApiServer):
         yield (page := await client.get(path))
         while page["cursor"]:
             yield (page := await client.get(f"{path}&cursor={page['cursor']}"))
+
+    async def email_ids(self, numbers: range) -> list[str]:
+        client, sample = self.client(), random.sample(numbers, min(len(numbers), _SAMPLED_IDS))
+        paths = (f"{self.list_path}&message_id={quote(message_id(number))}" for number in sample)
+        return [self.ids_in(await client.get(path))[0] for path in paths]
+
+    async def add_small_inbox(self) -> None:
+        client = self.client()
+        agent = await client.post("/api/v1/agents", name="clerk", kind="pull")
+        await client.post("/api/v1/inboxes", address=SMALL_INBOX, agent_id=agent["id"])
 
     async def finished_at(self, sent: Sent) -> float:
         # The index may trail the 250, and catching up is part of the work.

@@ -11,9 +11,7 @@ from time import perf_counter
 from typing import NamedTuple
 
 from bench import BenchError
-from bench.messages import RECIPIENT, Message
-
-_RCPT = f"RCPT TO:<{RECIPIENT}>\r\n".encode()
+from bench.messages import Message
 
 
 class Load(NamedTuple):
@@ -71,7 +69,8 @@ class _Connection:
             await self._ehlo()
 
     async def send(self, message: Message) -> None:
-        commands = (f"MAIL FROM:<{message.sender}>\r\n".encode(), _RCPT, b"DATA\r\n")
+        envelope = f"MAIL FROM:<{message.sender}>\r\n", f"RCPT TO:<{message.recipient}>\r\n"
+        commands = (*map(str.encode, envelope), b"DATA\r\n")
         if self._pipelining:
             self._writer.write(b"".join(commands))
         for command, code in zip(commands, (b"250", b"250", b"354"), strict=True):

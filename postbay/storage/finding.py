@@ -181,7 +181,7 @@ class Finder:
         return Sql(f"{self._tx.unindexed('leading_index.key')} IN ({lead.keys.text})", lead.keys.parameters)
 
     async def _rows(self, lead: Lead, more: Sequence[Sql] = (), *, may_probe: bool = False) -> Sql:
-        """FROM and WHERE. SQLite takes the tables of a CROSS JOIN in the order written."""
+        """FROM and WHERE. Unless the lead is tiny, text is read beside it and not asked row by row."""
         wanted, text, bounds, conditions = self._wanted, self._text, self._bounds, [*more]
         if text is None and wanted.terms:
             span = limits(await span_of(self._tx, lead), "key")
@@ -192,11 +192,8 @@ class Finder:
         conditions += [*limits(bounds, "key", "leading_index."), *self._checks()]
         conditions += [other.check for other in reversed(self._leads) if other.check is not lead.check]
         where = all_of(conditions)
-        source = f"FROM ({lead.keys.text}) AS leading_index CROSS JOIN messages m"
-        return Sql(
-            f"{source} WHERE m.key = leading_index.key AND {where.text}",
-            [*lead.keys.parameters, *where.parameters],
-        )
+        source = f"FROM ({lead.keys.text}) AS leading_index {self._tx.then_message('leading_index.key')}"
+        return Sql(f"{source} WHERE {where.text}", [*lead.keys.parameters, *where.parameters])
 
     def _checks(self) -> list[Sql]:
         """The conditions that are no lead's."""

@@ -53,6 +53,10 @@ class Transaction(ABC):
     def indexed_by(self, index: str) -> str:
         """Follows a table's name, so that a planner without statistics takes this index."""
 
+    @abstractmethod
+    def then_message(self, key: str) -> str:
+        """Joins the message `m` to each row before it, in that order, whatever the planner expects."""
+
     async def rows(self, sql: str, *parameters: object) -> Sequence[Row]:
         await self.flush(sql)
         return await self._fetch(sql, parameters)
@@ -79,6 +83,8 @@ class Transaction(ABC):
             if before_sql is not None and table not in before_sql:
                 continue
             rows = self._inserts.pop((table, columns))
+            if table == "recipients":  # copies times addressees: in key order, each page is written once
+                rows.sort(key=tuple)
             for start in range(0, len(rows), _ROWS_PER_INSERT):
                 some = rows[start : start + _ROWS_PER_INSERT]
                 values = ",".join([f"({marks(columns)})"] * len(some))

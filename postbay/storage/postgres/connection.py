@@ -111,3 +111,6 @@ class PostgresTransaction(Transaction):
 
     def indexed_by(self, index: str) -> str:
         return ""
+
+    def then_message(self, key: str) -> str:
+        return f"CROSS JOIN LATERAL (SELECT * FROM messages WHERE key = {key} OFFSET 0) AS m"

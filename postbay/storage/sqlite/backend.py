@@ -70,6 +70,9 @@ class SqliteTransaction(Transaction):
     def indexed_by(self, index: str) -> str:
         return f"INDEXED BY {index}"
 
+    def then_message(self, key: str) -> str:
+        return f"CROSS JOIN messages m ON m.key = {key}"
+
 
 async def _transact(connection: sqlite3.Connection, begin: str, work: Work[T]) -> T:
     tx = SqliteTransaction(connection)
