@@ -21,6 +21,7 @@ from postbay.agents.answers import SHOWN_CHARS, outcome_of, shown
 from postbay.agents.attempts import LONGEST_RETRY_AFTER_SECONDS, Outcome
 from postbay.agents.destinations import Destinations, refusal
 from postbay.config.agents import AgentsSettings
+from postbay.stages import next_stage
 from postbay.storage.agents import Agent
 from postbay.views.job import JobView
 
@@ -93,6 +94,7 @@ class WebhookCaller:
             "webhook-timestamp": str(int(now.timestamp())),
             "webhook-signature": Webhook(agent.secret).sign(job.id, now, body),
         }
+        await next_stage()
         # aiohttp warns about plain bytes of over 1 MB, but only they go out in one packet with the headers.
         data = body if len(body) < 2**20 else aiohttp.BytesIOPayload(io.BytesIO(body))
         try:
