@@ -25,15 +25,14 @@ _AWAITING = """CASE
     WHEN latest.direction = 'inbound' OR latest.status IN ('bounced', 'gate_denied', 'canceled') THEN 'you'
     ELSE 'them' END"""
 _SENT = "SELECT message_key AS key FROM sent"
-_WITH_STATUS = "SELECT key FROM messages WHERE deleted_at IS NULL AND status IN"
-# For a status, awaiting or direction: messages of which every matching thread has at least one.
-_TELLTALES = {
-    "failed": f"{_WITH_STATUS} ('failed', 'bounced', 'gate_denied')",
-    "completed": f"{_WITH_STATUS} ('processed') UNION ALL {_SENT}",
-    "skipped": f"{_WITH_STATUS} ('approved')",
-    "in_progress": "SELECT message_key AS key FROM jobs",
-    "them": _SENT,
-    "outbound": _SENT,
+# For a status, awaiting or direction: every matching thread has a message in these states, or among these.
+_TELLTALES: dict[str, tuple[list[str], str | None]] = {
+    "failed": (["failed", "bounced", "gate_denied"], None),
+    "completed": (["processed"], _SENT),
+    "skipped": (["approved"], None),
+    "in_progress": ([], "SELECT message_key AS key FROM jobs"),
+    "them": ([], _SENT),
+    "outbound": ([], _SENT),
 }
 _ERROR = f"coalesce((SELECT returned.status_reason {_RETURNED}), latest.status_reason)"
 _COLUMNS = f"t.*, {_STATUS} AS status, {_AWAITING} AS awaiting, {_ERROR} AS error"
@@ -171,13 +170,22 @@ def _owned(tx: Transaction, wanted: ConversationFilter, *, few: bool) -> Sql:
 async def _few_telltales(tx: Transaction, wanted: ConversationFilter) -> Sql | None:
     """Without them, a filter that few threads pass would read every thread."""
     asked = (wanted.status, wanted.awaiting, wanted.direction)
-    candidates = [Sql(keys) for value, keys in _TELLTALES.items() if value in asked]
+    candidates = [_telltales(wanted.scope, *signs) for value, signs in _TELLTALES.items() if value in asked]
     if wanted.agent_id:
         candidates.append(Sql("SELECT key FROM messages WHERE agent_id = ?", [wanted.agent_id]))
     for keys in candidates:
         if await is_few(tx, keys):
             return keys
     return None
+
+
+def _telltales(scope: Scope, statuses: Sequence[str], others: str | None) -> Sql:
+    column, owners = (
+        ("inbox_id", scope.inbox_ids) if scope.inbox_ids else ("workspace_id", [scope.workspace_id])
+    )
+    live = f"status IN ({marks(statuses)}) AND {column} IN ({marks(owners)}) AND deleted_at IS NULL"
+    keys = f"SELECT key FROM messages WHERE {live}"
+    return Sql(f"{keys} UNION ALL {others}" if others else keys, [*statuses, *owners])
 
 
 async def _message_conditions(

@@ -32,7 +32,7 @@ class Finder:
         self._bounds: list[Bound] = list(wanted.bounds)
         self._leads: list[Lead] = []  # roughly the most telling first
         self._text: Lead | None = None
-        self._inboxes: Lead | None = None
+        self._inboxes = _in_inboxes(wanted)
 
     async def page(self, order: Order, limit: int, after: Position | None = None) -> list[Message]:
         """Reads ever longer windows in this order, until one fills the page or a lead proves shorter.
@@ -96,37 +96,45 @@ class Finder:
             ("sender", "by_sender"),
         ):
             if (value := getattr(wanted, column)) is not None:
-                self._add(index, f"{column} = ?", value)
+                self._add(index, f"{column} = ?", [value])
         if wanted.recipient is not None:
             to = "SELECT message_key AS key FROM recipients WHERE address = ?"
             self._add_subquery(Sql(to, [wanted.recipient]))
         if wanted.agent_id:
-            self._add("by_agent", "agent_id = ?", wanted.agent_id)
-        if scope.inbox_ids:
-            self._inboxes = self._add("by_inbox", f"inbox_id IN ({marks(scope.inbox_ids)})", *scope.inbox_ids)
-        elif scope.inbox_ids is not None:
-            self._add_subquery(Sql("SELECT key FROM messages WHERE 1 = 0"))
-        if wanted.domain_id:
-            of_domain = "inbox_id IN (SELECT id FROM inboxes WHERE domain_id = ?)"
-            domain = self._add("by_inbox", of_domain, wanted.domain_id)
-            self._inboxes = self._inboxes or domain
+            self._add("by_agent", "agent_id = ?", [wanted.agent_id])
         if wanted.statuses:
-            live = "workspace_id = ? AND direction = ? AND deleted_at IS NULL"
-            values = *wanted.statuses, scope.workspace_id, wanted.direction
-            self._add("by_status", f"status IN ({marks(wanted.statuses)}) AND {live}", *values)
+            self._add_statuses()
+        elif self._inboxes:
+            self._add("by_inbox", *self._inboxes)
         if wanted.has_attachment:
             self._add("with_attachments", "attachment_count > 0")
         if wanted.sender_verified is False:
             self._add("unverified", "sender_verified = 0")
-        self._add("by_workspace", "workspace_id = ?", scope.workspace_id)
+        self._add("by_workspace", "workspace_id = ?", [scope.workspace_id])
         for bounded in sorted({bound[0] for bound in self._bounds} & _ORDER_INDEXES.keys() - {order.column}):
-            within = all_of(limits(self._bounds, bounded))
-            self._add(f"by_{_ORDER_INDEXES[bounded]}", within.text, *within.parameters, in_key_order=False)
+            index, within = self._range(bounded, limits(self._bounds, bounded))
+            self._add(index, *within, in_key_order=False)
 
-    def _add(self, index: str, test: str, *values: object, in_key_order: bool = True) -> Lead:
+    def _add_statuses(self) -> None:
+        wanted = self._wanted
+        status = Sql(f"status IN ({marks(wanted.statuses)}) AND deleted_at IS NULL", wanted.statuses)
+        if self._inboxes:
+            self._add("by_inbox_status", *all_of([status, self._inboxes]))
+        else:
+            ours = Sql("workspace_id = ? AND direction = ?", [wanted.scope.workspace_id, wanted.direction])
+            self._add("by_status", *all_of([status, ours]))
+
+    def _range(self, column: Column, conditions: Sequence[Sql]) -> tuple[str, Sql]:
+        """The index in a column's order, and these conditions as it is asked them."""
+        if self._inboxes:
+            return f"by_inbox_{_ORDER_INDEXES[column]}", all_of([self._inboxes, *conditions])
+        return f"by_{_ORDER_INDEXES[column]}", all_of(conditions)
+
+    def _add(
+        self, index: str, test: str, values: Sequence[object] = (), *, in_key_order: bool = True
+    ) -> None:
         keys = f"SELECT key FROM messages {self._tx.indexed_by(f'messages_{index}')} WHERE {test}"
         self._leads.append(Lead(Sql(keys, values), Sql(test, values), in_key_order))
-        return self._leads[-1]
 
     def _add_subquery(self, keys: Sql, *, in_key_order: bool = True) -> Lead:
         check = f"EXISTS (SELECT 1 FROM ({keys.text}) AS found WHERE found.key = m.key)"
@@ -142,20 +150,20 @@ class Finder:
             lead = self._first_in_key_order()
             keys, check = narrowed(lead.keys, limits(self._bounds, "key")), lead.check
         else:
-            check = self._inboxes.check if self._inboxes else all_of([])
+            check = all_of([])
             # Ties are sought apart: SQLite would read them all, and all unprocessed mail is one tie.
-            parts = [self._stretch(order, check, stretch, most) for stretch in _stretches(order, after)]
+            parts = [self._stretch(order, stretch, most) for stretch in _stretches(order, after)]
             either = " UNION ALL ".join(f"SELECT * FROM ({part.text}) AS stretch" for part in parts)
             keys = Sql(f"SELECT key FROM ({either}) AS stretches", all_of(parts).parameters)
         ordered = Sql(f"{keys.text} {order.clause()}", keys.parameters)
         return Lead(at_most(ordered, most), check, in_key_order=False)
 
-    def _stretch(self, order: Order, check: Sql, stretch: Sequence[Bound], most: int) -> Sql:
+    def _stretch(self, order: Order, stretch: Sequence[Bound], most: int) -> Sql:
         bounds = [*self._bounds, *stretch]
-        where = all_of([check, *limits(bounds, order.column), *limits(bounds, "key")])
-        index = f"messages_by_{'inbox_' if self._inboxes else ''}{_ORDER_INDEXES[order.column]}"
-        sql = f"SELECT key, {order.column} FROM messages {self._tx.indexed_by(index)} WHERE {where.text}"
-        return at_most(Sql(f"{sql} {order.clause()}", where.parameters), most)
+        index, where = self._range(order.column, [*limits(bounds, order.column), *limits(bounds, "key")])
+        source = f"FROM messages {self._tx.indexed_by(f'messages_{index}')}"
+        sql = f"SELECT key, {order.column} {source} WHERE {where.text} {order.clause()}"
+        return at_most(Sql(sql, where.parameters), most)
 
     async def _shortest(self, most: int, but: Lead | None = None) -> tuple[Lead | None, int]:
         """Of the leads with fewer keys than that. Also how many it has."""
@@ -217,3 +225,12 @@ def _stretches(order: Order, after: Position | None) -> list[list[Bound]]:
     value, key = after
     tie: list[Bound] = [(order.column, ">=", value), (order.column, "<=", value), ("key", order.beyond, key)]
     return [tie, [(order.column, order.beyond, value)]]
+
+
+def _in_inboxes(wanted: Filter) -> Sql | None:
+    ids = wanted.scope.inbox_ids
+    if wanted.domain_id:
+        within = "" if ids is None else f" AND id IN ({marks(ids)})"
+        of_domain = f"SELECT id FROM inboxes WHERE domain_id = ?{within}"
+        return Sql(f"inbox_id IN ({of_domain})", [wanted.domain_id, *(ids or ())])
+    return None if ids is None else Sql(f"inbox_id IN ({marks(ids)})", ids)

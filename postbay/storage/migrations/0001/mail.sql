@@ -46,6 +46,7 @@ CREATE INDEX messages_by_sender ON messages (sender, key);
 CREATE INDEX messages_by_blob ON messages (sha256);
 CREATE INDEX messages_by_creation ON messages (created_at, key);
 CREATE INDEX messages_by_processing ON messages (processed_at, key);
+CREATE INDEX messages_by_inbox_status ON messages (status, inbox_id, key) WHERE deleted_at IS NULL;
 CREATE INDEX messages_by_inbox_seq ON messages (inbox_id, seq);
 CREATE INDEX messages_by_inbox_creation ON messages (inbox_id, created_at, key);
 CREATE INDEX messages_by_inbox_processing ON messages (inbox_id, processed_at, key);
