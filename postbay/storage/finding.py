@@ -15,6 +15,8 @@ MAX_RANKED = 10_000
 MAX_COUNTED = 20_000
 _PROBES = 100  # asking the text index about one key costs as much as reading a thousand of its matches
 _GROWTH = 4
+_MOST_HELD = 100_000  # keys of a lead, held in memory so that other matches need no row read
+_FEW_INBOXES = 20
 _FACETS = ("status", "inbox_id", "sender", "sender_verified", "has_attachment")
 # How the name of each order's index ends. There is one for the whole store and one by inbox.
 _ORDER_INDEXES: dict[Column, str] = {"created_at": "creation", "processed_at": "processing", "seq": "seq"}
@@ -54,6 +56,8 @@ class Finder:
             keys = [row[0] for row in await self._tx.rows(sql, *rows.parameters, limit)]
             if lead or len(keys) == limit or await count_up_to(self._tx, narrowed(window.keys), most) < most:
                 return await messages.by_keys(self._tx, keys)
+            if order.column != "key" and most == 2 * limit:
+                self._inboxes = self._inboxes or await self._inboxes_if_few()
             await self._skip_what_leads_rule_out(most)
             most *= _GROWTH
 
@@ -61,7 +65,7 @@ class Finder:
         """Ranks the newest MAX_RANKED matches."""
         self._add_leads(Order())
         assert self._text
-        lead, _ = await self._shortest(MAX_RANKED, but=self._text)
+        lead, _ = await self._shortest(_MOST_HELD, but=self._text)
         scored = leads.text_matches(self._index, self._wanted.scope, self._wanted.terms, scored=True)
         rows = await self._rows(replace(self._text, keys=scored), [self._among(lead)] if lead else [])
         newest = f"SELECT m.key, score {rows.text} ORDER BY leading_index.key DESC LIMIT {MAX_RANKED}"
@@ -72,7 +76,7 @@ class Finder:
     async def facets(self) -> dict[str, Counter[object]]:
         """How often each value occurs among the newest MAX_COUNTED matches."""
         self._add_leads(Order())
-        lead, size = await self._shortest(MAX_COUNTED)
+        lead, size = await self._shortest(_MOST_HELD)
         rows = await self._rows(lead or self._first_in_key_order(), may_probe=size < _PROBES)
         columns = ", ".join(_FACETS)
         values = "status, inbox_id, sender, sender_verified, attachment_count > 0 AS has_attachment"
@@ -184,6 +188,12 @@ class Finder:
             worthwhile = 100 if lead.in_key_order else 1000
             if worthwhile <= window_size < _GROWTH * worthwhile:
                 self._bounds += await span_of(self._tx, lead)
+
+    async def _inboxes_if_few(self) -> Sql | None:
+        """Their indexes skip the mail of other workspaces."""
+        own = Sql("SELECT id FROM inboxes WHERE workspace_id = ?", [self._wanted.scope.workspace_id])
+        are_few = await count_up_to(self._tx, own, _FEW_INBOXES) < _FEW_INBOXES
+        return Sql(f"inbox_id IN ({own.text})", own.parameters) if are_few else None
 
     def _among(self, lead: Lead) -> Sql:
         return Sql(f"{self._tx.unindexed('leading_index.key')} IN ({lead.keys.text})", lead.keys.parameters)

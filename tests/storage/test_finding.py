@@ -97,6 +97,9 @@ def passes(message, wanted):
 
 
 async def add_all(tx, mail):
+    for inbox_id, workspace_id in {message.inbox_id: message.workspace_id for message in mail}.items():
+        rest = {"domain_id": "", "address": "", "policy": "{}", "created_at": 0}
+        tx.insert("inboxes", id=inbox_id, workspace_id=workspace_id, **rest)
     threader = await Threader.for_batch(tx, mail)
     for message in mail:
         await threader.attach(message)
