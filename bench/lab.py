@@ -47,6 +47,7 @@ class Lab:
         self._private_key = private_key
         self._certificate = _make_certificate(scratch)
         self._prepared: dict[tuple[str, bool], list[Message]] = {}
+        self._spent = 0
         self._filled: dict[type[Server], Path] = {}
 
     def interleaved(self, contenders: Sequence[T]) -> Iterator[T]:
@@ -55,14 +56,15 @@ class Lab:
             yield from (contenders[(start + step) % len(contenders)] for step in range(len(contenders)))
 
     def messages(self, load: Load) -> list[Message]:
-        """Enough for one run. Every run gets the same ones, since each has a store of its own."""
+        """Enough for one run. Every run with a store of its own gets the same ones."""
         key = (load.size, load.own_domains)
-        if key not in self._prepared:
-            self._prepared.clear()
-            count = int(SHAPES[load.size].top_rate * self.options.seconds * self.options.supply) + 20
-            progress(f"signing {count:,} messages of {load.size}")
-            self._prepared[key] = prepare(load.size, range(count), self._private_key, load.own_domains)
-        return self._prepared[key]
+        messages = self._prepared.get(key, [])
+        self._prepared = {key: messages}
+        count = int(SHAPES[load.size].top_rate * self.options.seconds * self.options.supply) + 20
+        if lacking := range(self._spent + len(messages), self._spent + count):
+            progress(f"signing {len(lacking):,} messages of {load.size}")
+            messages += prepare(load.size, lacking, self._private_key, load.own_domains)
+        return messages
 
     @asynccontextmanager
     async def running(self, kind: type[S], store: Path | None = None) -> AsyncIterator[S]:
@@ -144,12 +146,10 @@ class Lab:
         progress(f"{server.title}: {sent.count:,} messages in {seconds:.1f} s")
         if sent.count == len(messages) and seconds < self.options.seconds:
             print(f"A run of {server.title} used up its mail after {seconds:.1f} s; raise --supply.\n")
-        intake = Intake(sent, sent.count / seconds, max([*memory, server.processes.memory()]))
         if server.store in self._filled.values():  # It would take the same messages again for retries.
-            unused = messages[-1].number + 1
-            messages += prepare(load.size, range(unused, unused + sent.count), self._private_key)
+            self._spent += sent.count
             del messages[: sent.count]
-        return intake
+        return Intake(sent, sent.count / seconds, max([*memory, server.processes.memory()]))
 
 
 def _addressed(message: Message) -> Message:

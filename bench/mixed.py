@@ -19,10 +19,10 @@ _PAUSES = {"reading": 0.05, "searching": 0.0}
 
 async def run(lab: Lab) -> None:
     stores = await lab.filled_stores()
-    lab.messages(Load())
     rates = defaultdict(list)
     times: dict[tuple[type[ApiServer], str], list[float]] = defaultdict(list)
     for kind, activity in lab.interleaved(list(product(lab.api_kinds, ("none", *_PAUSES)))):
+        lab.messages(Load())
         async with lab.running(kind, stores[kind]) as server:
             paths = await _paths(lab, server, activity)
             intake = asyncio.create_task(lab.intake(server, Load()))

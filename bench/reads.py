@@ -180,8 +180,8 @@ async def _time_each(lab: Lab, clients: dict[str, HttpClient], title: str, paths
 async def _intake_when_full(lab: Lab) -> None:
     stores = [None, (await lab.filled_stores())[Postbay]]
     rates = defaultdict(list)
-    lab.messages(Load())
     for store in lab.interleaved(stores):
+        lab.messages(Load())
         async with lab.running(Postbay, store) as server:
             rates[store].append((await lab.intake(server, Load())).rate)
     empty, full = (median(rates[store]) for store in stores)
