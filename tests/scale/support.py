@@ -31,10 +31,14 @@ class Cluster(ExitStack):
         with ThreadPoolExecutor(len(seconds_ahead)) as threads:
             return list(threads.map(self._start, seconds_ahead))
 
-    def _start(self, seconds_ahead):
+    def new_data_dir(self):
         data_dir = self._folder / f"node{next(self._numbers)}"
         data_dir.mkdir(0o700)
         (data_dir / "admin.key").write_text(self.key)
+        return data_dir
+
+    def _start(self, seconds_ahead):
+        data_dir = self.new_data_dir()
         program = sys.executable, "-c", _WITH_CLOCK.format(seconds_ahead)
         node = running_process(data_dir, self._dns, command=program, storage=self.storage, **self.settings)
         return self.enter_context(node)

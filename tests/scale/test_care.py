@@ -14,11 +14,13 @@ from tests.support.server import eventually, mail, running, settings_for, write_
 pytestmark = pytest.mark.external
 
 
-def test_each_node_indexes_its_own_mail_so_none_is_parsed_twice(cluster, tmp_path, dns, monkeypatch):
+def test_each_node_indexes_its_own_mail_so_none_is_parsed_twice(cluster, dns, monkeypatch):
     parsed_again, each = [], Reader.each
     monkeypatch.setattr(Reader, "each", lambda *call: parsed_again.extend(call[1]) or each(*call))
     monkeypatch.setattr("postbay.storage.postgres.indexer._PATIENCE_SECONDS", 600)
-    nodes = [cluster.enter_context(running(tmp_path / name, dns, storage=cluster.storage)) for name in "ab"]
+    nodes = [
+        cluster.enter_context(running(cluster.new_data_dir(), dns, storage=cluster.storage)) for _ in range(2)
+    ]
     for node in nodes * 50:
         node.send(mail())
     is_done = "SELECT 1 FROM words_progress WHERE position >= (SELECT max(seq) FROM messages)"
