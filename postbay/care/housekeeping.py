@@ -43,6 +43,8 @@ async def expire(store: Store) -> int:
 
 async def purge(store: Store, deleted_before: int) -> int:
     """Index first, rows second, files last: wherever this stops, the next run finds what is left."""
+    if store.is_low_on_space():
+        await store.db.reclaim()  # purging writes before it frees anything, and the log has room to give
     count = 0
     while doomed := walk.first_page(await store.db.read(purging.deleted_before, deleted_before)):
         # Once the index has passed a deleted message, nothing adds it again.
