@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 import hypothesis
 import pytest
+from hypothesis.internal.conjecture import providers
 
 from postbay.testing.dns import DnsServer
 from tests.support import stores
@@ -16,6 +17,8 @@ ONE_RUN_IS_ENOUGH = {"auth", "mail", "reading", "scale", "testing"}
 # A cold cache or a busy machine makes examples slow to draw, which is no fault of the code.
 hypothesis.settings.register_profile("patient", suppress_health_check=[hypothesis.HealthCheck.too_slow])
 hypothesis.settings.load_profile("patient")
+# It also draws from the literals of whatever is imported, so examples would depend on the order of tests.
+providers._get_local_constants = lambda: providers._local_constants
 
 
 def pytest_addoption(parser):

@@ -82,6 +82,8 @@ class Things:
             "domains_create": {"name": f"{self.name()}.example"},
             "emails_send": {"to": [f"sales@{DOMAIN}"], "subject": self.name(), "body_text": "Hello."},
             "emails_reply": {"body_text": "Hello."},
+            "agents_create": {"kind": "pull"},
+            "keys_create": {"scope": "read"},
         }.get(operation.name, {})
 
     def emails(self, to=f"support@{DOMAIN}"):
