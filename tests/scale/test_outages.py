@@ -11,7 +11,7 @@ from bench.shared_storage import PASSWORD, S3_SECRET_KEY
 from tests.agents.support import QUICK, Setup, receiving
 from tests.care.support import found, large_mail
 from tests.scale.support import at_once, every, is_ready, reply_code
-from tests.support.server import eventually, mail
+from tests.support.server import DOMAIN, eventually, mail
 
 pytestmark = pytest.mark.external
 
@@ -69,6 +69,8 @@ def test_without_s3_all_mail_is_put_off_until_it_is_back(cluster, postgres_and_s
         assert at_once(lambda seed: reply_code(node, large_mail(seed=seed)), range(10)) == [451] * 10
         eventually(lambda: "S3 is away" in node.log.read_text())
         assert (reply_code(node, mail()), is_ready(node), node.ids()) == (451, False, [before])
+        draft = {"to": [f"sales@{DOMAIN}"], "subject": "An offer", "body_text": "Hello."}
+        assert node.api.post("/sent-emails", json=draft).status_code == 503
     eventually(lambda: is_ready(node), timeout=90)
     assert [reply_code(node, make()) for make in (mail, large_mail)] == [250, 250]
     eventually(lambda: "no damage" in cluster.command("verify"))
