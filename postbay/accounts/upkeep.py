@@ -29,7 +29,7 @@ async def keep_accounts(settings: Settings, store: Store, resolver: Resolver) ->
 
 async def _prune_events(db: Database, bounds: EventsSettings) -> None:
     before = clock.after(-86_400 * bounds.max_age_days)
-    for keep, refusals_only in (bounds.max_refusals, True), (bounds.max_count, False):
-        last = await db.read(events.last_outdated, before, keep, refusals_only=refusals_only)
-        while await db.write(events.prune, last, refusals_only=refusals_only):
+    for keep, of_refusals in (bounds.max_refusals, True), (bounds.max_count, False):
+        last = await db.read(events.last_outdated, before, keep, of_refusals=of_refusals)
+        while await db.write(events.prune, last, of_refusals=of_refusals):
             pass

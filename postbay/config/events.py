@@ -9,6 +9,6 @@ class EventsSettings(Section):
     max_age_days: PositiveFloat = 30
     """Older events are removed."""
     max_count: Count = 1_000_000
-    """Beyond this many events, the oldest are removed."""
+    """Beyond this many events, not counting refusals, the oldest are removed."""
     max_refusals: Count = 100_000
     """The same for refused SMTP attempts alone, so that a flood of them cannot push out the rest."""

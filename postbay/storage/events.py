@@ -104,9 +104,9 @@ async def page(
     return [Event(**row) for row in await tx.rows(sql, *values, limit)]
 
 
-async def last_outdated(tx: Transaction, before: int, keep: int, *, refusals_only: bool) -> int:
+async def last_outdated(tx: Transaction, before: int, keep: int, *, of_refusals: bool) -> int:
     """The number up to which events are too old or too many."""
-    kind = _kind(refusals_only)
+    kind = _kind(of_refusals)
     sql = f"SELECT seq FROM events WHERE {kind} ORDER BY seq DESC LIMIT 1 OFFSET ?"
     surplus: int = await tx.value(sql, keep) or 0
     sql = f"SELECT seq - 1 FROM events WHERE {kind} AND created_at >= ? ORDER BY seq LIMIT 1"
@@ -114,12 +114,13 @@ async def last_outdated(tx: Transaction, before: int, keep: int, *, refusals_onl
     return max(surplus, await last_number(tx) if old is None else old)
 
 
-async def prune(tx: Transaction, last: int, *, refusals_only: bool) -> bool:
+async def prune(tx: Transaction, last: int, *, of_refusals: bool) -> bool:
     """Removes a batch, and tells whether more may be left."""
-    oldest = f"SELECT seq FROM events WHERE {_kind(refusals_only)} AND seq <= ? ORDER BY seq LIMIT ?"
+    oldest = f"SELECT seq FROM events WHERE {_kind(of_refusals)} AND seq <= ? ORDER BY seq LIMIT ?"
     sql = f"DELETE FROM events WHERE seq IN ({oldest})"
     return await tx.execute(sql, last, _PRUNED_AT_ONCE) == _PRUNED_AT_ONCE
 
 
-def _kind(refusals_only: bool) -> str:
-    return f"type = '{REFUSED}'" if refusals_only else "1 = 1"
+def _kind(of_refusals: bool) -> str:
+    """Refusals are counted apart, so that a flood of them cannot push out the rest."""
+    return f"type {'=' if of_refusals else '<>'} '{REFUSED}'"

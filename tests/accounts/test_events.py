@@ -98,7 +98,8 @@ def test_the_feed_is_bounded_and_refusals_do_not_push_out_the_rest(start_server)
     eventually(lambda: types(api.events_list()) == ["email.received", "email.approved"] * 3)
     for _ in range(8):
         smtp_refusal(api.deliver, "a@unmanaged.example")
-    eventually(lambda: types(api.events_list())[-3:] == ["email.approved", "smtp.refused", "smtp.refused"])
+    kept = ["email.received", "email.approved"] * 3 + ["smtp.refused"] * 2
+    eventually(lambda: types(api.events_list()) == kept)
 
 
 def test_old_events_are_removed(start_server):
