@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from postbay.accounts import dns_records
 from postbay.auth.resolver import Resolver
 from postbay.config.settings import Settings
+from postbay.mail.domains import is_for_local_use
 from postbay.storage import agents, directory, holdings
 from postbay.storage.agents import AgentState
 from postbay.storage.directory import Domain
@@ -15,7 +16,6 @@ from postbay.storage.store import Store
 from postbay.storage.transaction import Transaction
 from postbay.views.account import DomainReadiness, InboundAction, InboundCounts, InboundStatus
 
-_LOCAL_NAMES = ("test", "localhost")  # RFC 6761 §6: public DNS has nothing for them
 _CHECKED_AT_ONCE = 10
 _MAX_ACTIONS = 20
 
@@ -26,7 +26,9 @@ async def inbound_status(settings: Settings, store: Store, resolver: Resolver, s
     domains = await db.read(directory.domains, scope.workspace_id)
     if scope.inbox_ids is not None:
         domains = [domain for domain in domains if domain.id in counts]
-    unchecked = [one for one in domains if not one.checked_at and not _is_local(one)][:_CHECKED_AT_ONCE]
+    unchecked = [one for one in domains if not one.checked_at and not is_for_local_use(one.name)][
+        :_CHECKED_AT_ONCE
+    ]
     checked = await asyncio.gather(*(dns_records.verify(settings, db, one, resolver) for one in unchecked))
     fresh = {domain.id: domain for domain in checked if domain}
     shown = [_readiness(fresh.get(one.id, one), *counts.get(one.id, (0, 0))) for one in domains]
@@ -44,13 +46,9 @@ async def inbound_status(settings: Settings, store: Store, resolver: Resolver, s
     )
 
 
-def _is_local(domain: Domain) -> bool:
-    return domain.name.rpartition(".")[2] in _LOCAL_NAMES
-
-
 def _readiness(domain: Domain, inboxes: int, with_agent: int) -> DomainReadiness:
     seen, is_proven = set(domain.seen.split()), domain.verified_at is not None
-    receives = is_proven and inboxes > 0 and ("mx" in seen or _is_local(domain))
+    receives = is_proven and inboxes > 0 and ("mx" in seen or is_for_local_use(domain.name))
     return DomainReadiness(
         id=domain.id,
         name=domain.name,

@@ -16,13 +16,13 @@ from postbay.errors import StartupError, StorageUnavailable
 from postbay.hosting.audit import Finding, audit_domain, audit_host, zone_line
 from postbay.hosting.certificate import check_certificate
 from postbay.hosting.listeners import check_listeners
+from postbay.mail.domains import is_for_local_use
 from postbay.ports import is_loopback
 from postbay.storage import directory
 from postbay.storage.directory import Domain
 from postbay.storage.store import has_been_used, open_store
 from postbay.storage.transaction import Transaction
 
-_NOT_IN_DNS = ("test", "localhost", "invalid", "example", "local", "internal")  # RFC 6761, RFC 6762
 _COMFORTABLE_BYTES = 1_000_000_000
 
 
@@ -94,7 +94,7 @@ def _dns(settings: Settings, facts: _StoreFacts) -> Iterator[Finding]:
         yield Finding("warning", "Domains", "there are none", "Name one in the domains setting.")
     public = []
     for name, records in domains:
-        if name.rpartition(".")[2] in _NOT_IN_DNS:
+        if is_for_local_use(name):
             yield Finding("ok", f"DNS of {name}", "a name for local use, which needs no records")
         else:
             public.append((name, records))

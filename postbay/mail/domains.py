@@ -11,6 +11,13 @@ _DOMAIN = re.compile(rf"{_LABEL}(?:\.{_LABEL})*")
 _MAX_DOMAIN_LENGTH = 253
 _MAX_SPELLING_LENGTH = 1024
 _MAX_KEY_BYTES = 2000  # an entry of a PostgreSQL index holds 2,700
+# RFC 6761, RFC 6762, and the name that ICANN keeps for private use.
+_LOCAL_NAMES = ("test", "localhost", "local", "internal")
+
+
+def is_for_local_use(domain: str) -> bool:
+    """Public DNS has no records for it."""
+    return domain.rpartition(".")[2] in _LOCAL_NAMES
 
 
 def ascii_domain(domain: str) -> str | None:

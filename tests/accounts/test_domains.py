@@ -1,3 +1,5 @@
+import pytest
+
 from tests.accounts.support import Api, smtp_refusal
 from tests.support.server import eventually, running
 
@@ -62,6 +64,15 @@ def test_a_claim_that_is_then_configured_is_proven_at_start(tmp_path, dns):
         Api(server).with_key(scope="admin").domains_create(name="later.example")
     with running(tmp_path, dns, domains=["later.example"]) as server:
         assert Api(server).emails_get(id=Api(server).deliver("a@later.example"))
+
+
+@pytest.mark.parametrize("name", ["shop.test", "corp.internal", "printer.local"])
+def test_a_name_for_local_use_is_ready_without_records(operator, name):
+    api = operator.new_workspace()
+    api.domains_delete(id=api.domain["id"])
+    api.domains_create(name=name)
+    api.inboxes_create(address="support")
+    assert api.status_inbound()["ready"]
 
 
 def test_each_record_is_reported_and_readiness_follows(operator, zone):
