@@ -2,7 +2,7 @@
 
 from postbay.care.originals import checked, unpacked
 from postbay.care.progress import Progress
-from postbay.storage import blobs, messages, references, walk
+from postbay.storage import blobs, messages, recipients, references, walk
 from postbay.storage.blobs import Blob
 from postbay.storage.store import Store
 from postbay.storage.transaction import Transaction
@@ -73,7 +73,7 @@ async def _check_emails(store: Store, progress: Progress) -> int:
 
 
 async def _lacking_recipients(tx: Transaction, keys: list[int]) -> list[str]:
-    return [one.id for one in await messages.by_keys(tx, keys) if await references.lacks_recipients(tx, one)]
+    return [one.id for one in await messages.by_keys(tx, keys) if await recipients.lack_any(tx, one)]
 
 
 async def _check_index(store: Store, progress: Progress) -> None:

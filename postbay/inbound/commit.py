@@ -8,7 +8,7 @@ from postbay.inbound import decisions, returns
 from postbay.inbound.content import Content
 from postbay.inbound.policy import Decision
 from postbay.mail.domains import address_key
-from postbay.storage import blobs, directory, events, messages
+from postbay.storage import blobs, directory, events, messages, recipients
 from postbay.storage.messages import Message
 from postbay.storage.threads import Threader
 from postbay.storage.transaction import Transaction
@@ -79,6 +79,7 @@ async def commit_arrivals(tx: Transaction, arrivals: list[Arrival]) -> list[Rece
             usage[message.workspace_id] += message.size_bytes
             receipt.messages.append(message)
             receipt.new.append(message)
+        await recipients.add(tx, receipt.new)
         receipts.append(receipt)
     for workspace_id, size_bytes in usage.items():
         await directory.add_usage(tx, workspace_id, size_bytes)

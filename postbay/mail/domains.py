@@ -42,6 +42,7 @@ def domain_of(address: str) -> str | None:
     return ascii_domain(domain) if at else None
 
 
+@lru_cache(maxsize=4096)  # each copy of a message asks for all of its To and Cc
 def address_key(address: str) -> str:
     """The form in which addresses are compared: lower case, with the domain in ASCII."""
     local_part, at, domain = address.rpartition("@")

@@ -6,7 +6,7 @@ from postbay import clock
 from postbay.errors import RequestError, invalid, not_found
 from postbay.inbound.commit import Receipt
 from postbay.outbound.gates import Gates, Passage
-from postbay.storage import blobs, correspondence, directory, events, jobs, messages, sent
+from postbay.storage import blobs, correspondence, directory, events, jobs, messages, recipients, sent
 from postbay.storage.blobs import Blob
 from postbay.storage.messages import Message
 from postbay.storage.sent import Details, Origin, Outcome, Sent
@@ -106,6 +106,7 @@ async def _store(tx: Transaction, submission: Submission, parent: Message | None
     stored = Sent(message, details)
     blobs.add(tx, submission.blob)
     messages.add(tx, message)
+    await recipients.add(tx, [message])
     sent.add(tx, stored, origin, passage.stranger_count)
     await directory.add_usage(tx, message.workspace_id, message.size_bytes)
     events.record_for(tx, message, f"sent.{first.status}", gates=passage.gates, in_reply_to=message.parent_id)

@@ -173,11 +173,10 @@ async def make_keys_unique(tx: Transaction, batch: Sequence[Message]) -> None:
 
 
 def add(tx: Transaction, message: Message) -> None:
+    """The caller adds its recipients."""
     message.seq = tx.next_number()
     message.created_at = max(message.created_at, message.key)
     tx.insert("messages", **_to_row(message))
-    for address in message.recipients:
-        tx.insert("recipients", address=address, message_key=message.key)
     _announce(tx, message)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from postbay import clock
-from postbay.storage import blobs, deletion, events, jobs, messages, sent
+from postbay.storage import blobs, deletion, events, jobs, messages, recipients, sent
 from postbay.storage.messages import Message
 from postbay.storage.search.index import Sql, TextIndex
 from postbay.storage.transaction import Transaction, marks
@@ -58,17 +58,12 @@ async def purge(tx: Transaction, doomed: Sequence[Message]) -> list[str]:
     for message in doomed:
         await events.forget_email(tx, message.id)
         await jobs.cancel_for_message(tx, message.key)
-        await forget_recipients(tx, message)
+        await recipients.remove(tx, message)
     await tx.execute(f"DELETE FROM messages WHERE key IN ({marks(keys)})", *keys)
     for thread_id in {message.thread_id for message in doomed if message.thread_id}:
         if not await tx.value("SELECT 1 FROM messages WHERE thread_id = ? LIMIT 1", thread_id):
             await _forget_thread(tx, thread_id)
     return await blobs.drop_unused(tx, {message.sha256 for message in doomed})
-
-
-async def forget_recipients(tx: Transaction, message: Message) -> None:
-    for address in message.recipients:
-        await tx.execute("DELETE FROM recipients WHERE address = ? AND message_key = ?", address, message.key)
 
 
 async def _forget_thread(tx: Transaction, thread_id: str) -> None:

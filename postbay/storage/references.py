@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from postbay.storage.messages import Message
 from postbay.storage.search.index import TextIndex
 from postbay.storage.transaction import Transaction, last_number, marks
 
@@ -61,9 +60,3 @@ async def users_of(tx: Transaction, hashes: Sequence[str]) -> list[tuple[str, st
         f"SELECT sha256, id, size_bytes FROM messages WHERE sha256 IN ({marks(hashes)})", *hashes
     )
     return [(row[0], row[1], row[2]) for row in rows]
-
-
-async def lacks_recipients(tx: Transaction, message: Message) -> bool:
-    addresses = message.recipients
-    sql = f"SELECT count(*) FROM recipients WHERE message_key = ? AND address IN ({marks(addresses)})"
-    return bool(await tx.value(sql, message.key, *addresses) < len(addresses))

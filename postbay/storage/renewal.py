@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from postbay.storage import deletion, messages, purging, references, sent, threads
+from postbay.storage import deletion, messages, recipients, sent, threads
 from postbay.storage.messages import Message, Summary
 from postbay.storage.threads import Threader
 from postbay.storage.transaction import Transaction, marks
@@ -25,7 +25,7 @@ async def renew(tx: Transaction, readings: dict[int, Reading]) -> int:
     for old in await messages.by_keys(tx, list(readings)):
         reading = readings[old.key]
         new = _renewed(old, reading)
-        if new != old or await references.lacks_recipients(tx, old):
+        if new != old or await recipients.lack_any(tx, old):
             await _save(tx, old, new)
             changed.add(old.key)
         if new.thread_id and (new != old or await _lacks_links(tx, new, reading.references)):
@@ -66,9 +66,8 @@ async def _save(tx: Transaction, old: Message, new: Message) -> None:
         await deletion.unlink(tx, [old])
     derived = ("summary", "sender", "message_id", "parent_reference", "attachment_count")
     await messages.update(tx, new, *derived, "parent_id", "sender_verified")
-    await purging.forget_recipients(tx, old)
-    for address in new.recipients:
-        tx.insert("recipients", address=address, message_key=new.key)
+    await recipients.remove(tx, old)
+    await recipients.add(tx, [new])
 
 
 async def _lacks_links(tx: Transaction, message: Message, named: Sequence[str]) -> bool:

@@ -83,8 +83,6 @@ class Transaction(ABC):
             if before_sql is not None and table not in before_sql:
                 continue
             rows = self._inserts.pop((table, columns))
-            if table == "recipients":  # copies times addressees: in key order, each page is written once
-                rows.sort(key=tuple)
             for start in range(0, len(rows), _ROWS_PER_INSERT):
                 some = rows[start : start + _ROWS_PER_INSERT]
                 values = ",".join([f"({marks(columns)})"] * len(some))

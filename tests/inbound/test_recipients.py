@@ -21,6 +21,15 @@ def test_each_inbox_gets_its_own_copy_and_sees_only_its_own_recipient(start_serv
     assert len({email["inbox_id"] for email in emails}) == len({email["thread_id"] for email in emails}) == 2
 
 
+def test_every_copy_is_found_by_to_and_cc_but_only_its_own_by_a_hidden_recipient(start_server):
+    server = start_server(domains=["one.test", "two.test"])
+    server.send(mail(to="A@one.test, o'neil@far.example", cc="a@one.test"), to=["a@one.test", "b@two.test"])
+    copies = {email["envelope"]["rcpt_to"][0]: email["id"] for email in server.get("/emails")["items"]}
+    for address in "a@one.test", "o'neil@far.example":
+        assert sorted(server.ids(to=address)) == sorted(copies.values())
+    assert server.ids(to="b@two.test") == [copies["b@two.test"]]
+
+
 def test_repeated_recipients_and_aliases_of_one_inbox_make_one_copy(server):
     email = server.receive(mail(), to=["a@postbay.test", "A@POSTBAY.test", "b@postbay.test"])
     assert server.ids() == [email["id"]]

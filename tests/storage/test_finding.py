@@ -6,7 +6,7 @@ import random
 from collections import Counter
 
 from postbay.config.storage import StorageSettings
-from postbay.storage import conversations, messages
+from postbay.storage import conversations, messages, recipients
 from postbay.storage.conversations import ConversationFilter
 from postbay.storage.filters import Filter, Order
 from postbay.storage.finding import Finder
@@ -104,6 +104,7 @@ async def add_all(tx, mail):
     for message in mail:
         await threader.attach(message)
         messages.add(tx, message)
+        await recipients.add(tx, [message])
 
 
 async def check_lists(tx, index, rng, mail):

@@ -34,7 +34,7 @@ class SharingIndexer(Indexer):
         documents, chars = {}, 0
         for seq, document in self._offered.items():
             documents[seq] = document
-            if (chars := chars + len(document.body)) >= BATCH_CHARS:
+            if (chars := chars + document.chars) >= BATCH_CHARS:
                 break
         position = await self._shared.hand_in(documents)
         self._forget(documents)

@@ -56,6 +56,10 @@ class Document(NamedTuple):
         scope = f"{scope_word(workspace_id)} {scope_word(inbox_id)}"
         return self._replace(scope=scope, recipients=f"{self.recipients} {fold(' '.join(rcpt_to))}")
 
+    @property
+    def chars(self) -> int:
+        return sum(map(len, self))
+
     def checksum(self) -> int:
         return zlib.crc32("\n".join(self).encode())
 

@@ -36,7 +36,7 @@ class Indexer:
     def offer(self, seq: int, document: Document) -> None:
         if self._offered_chars < 2 * _BACKLOG_CHARS:
             self._offered[seq] = document
-            self._offered_chars += len(document.body)
+            self._offered_chars += document.chars
         if self._offered_chars >= BATCH_CHARS:
             self._batch_is_full.set()
 
@@ -94,7 +94,7 @@ class Indexer:
 
     def _forget(self, seqs: Iterable[int]) -> None:
         for seq in seqs:
-            self._offered_chars -= len(self._offered.pop(seq).body)
+            self._offered_chars -= self._offered.pop(seq).chars
 
     async def _progress(self, tx: Transaction) -> tuple[int, int]:
         return await self._index.position(tx), await messages.last_seq(tx)
@@ -114,7 +114,7 @@ class Indexer:
                 stored = await self._stored_documents([key for seq, key in ahead if seq not in self._offered])
             if document := self._offered.get(seq) or stored[key]:
                 documents[key] = document
-                chars += len(document.body)
+                chars += document.chars
             end = seq
             if chars >= BATCH_CHARS:
                 break
