@@ -65,6 +65,8 @@ async def _serve(settings: Settings, capture: bool) -> None:
     async with run_server(settings, capture=capture) as server:
         server.services.metrics.smtp_connections = lambda: server.smtp.connection_count
         gc.freeze()
+        gc.set_threshold(20_000)  # each message makes many objects and little garbage
+        gc.enable()
         _keep_trimming()
         print(banner(server, capture=capture, on_terminal=sys.stdout.isatty()), flush=True)
         await stopping.wait()

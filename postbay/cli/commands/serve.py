@@ -17,7 +17,7 @@ from postbay.cli.options import config_option
 )
 def serve(config_file: Path | None, capture: bool) -> None:
     """Run the server: SMTP, HTTP and workers."""
-    gc.set_threshold(20_000)  # starting, and each message, make many objects and little garbage
+    gc.disable()  # until it is ready: starting makes many objects and little garbage
     from dns._features import force
 
     force("doh", False)  # or dnspython imports two HTTP libraries, a tenth of the time to start
