@@ -16,6 +16,7 @@ _FROM_NAME = re.compile(rb"from(?<![^\r\n]from)[\s\0]*+:")
 _FIELD_END = re.compile(rb"\n(?![ \t])")
 _ENCODED_WORD = re.compile(r"=\?[\w*-]++\?[bq]\?[^?\s<>]*+\?=")
 _AFTER_AT = re.compile(r'@ ?([^ <>()\[\],;:@"]+)')
+_DOT = re.compile("[.。．｡․﹒︒\ufffd]")  # as IDNA or a reader takes it, or a byte that may be one
 _NAME_LIKE = re.compile(r"[\w.-]+")
 
 
@@ -33,12 +34,13 @@ def read_authors(head: Head, addresses: Sequence[str]) -> Authors:
     if len(starts) > _MAX_SPELLINGS:
         return Authors((), None, too_many=True)
     written = [spelling for value in _values(text, starts) for spelling in _spellings(value)]
-    shown = [address.rpartition("@")[2].lower() for address in addresses if "@" in address]
+    # Not lower-cased first: Python and IDNA disagree on a final Σ, and each result is another's domain.
+    shown = [domain_of(one) or one.rpartition("@")[2] for one in addresses if "@" in one]
     spellings = dict.fromkeys(shown + written)
     if len(spellings) > _MAX_SPELLINGS:
         return Authors((), None, too_many=True)
     # In "Team @ Shop <team@shop.example>", Shop is no domain.
-    words = {word for word in spellings if word not in shown and "." not in (ascii_domain(word) or ".")}
+    words = {word for word in spellings if word not in shown and not _DOT.search(word.rstrip("."))}
     domains = tuple(
         dict.fromkeys(
             domain for spelling in spellings if spelling not in words for domain in _domains(spelling)
@@ -48,7 +50,7 @@ def read_authors(head: Head, addresses: Sequence[str]) -> Authors:
         return Authors((), None, too_many=True)
     sole = domain_of(addresses[0]) if len(starts) == len(addresses) == 1 and not head.too_large else None
     agreed = {ascii_domain(spelling) for spelling in set(written) - words} == {sole}
-    return Authors(domains, sole if agreed else None)
+    return Authors(domains, sole if agreed and domains == (sole,) else None)
 
 
 def _values(text: bytes, starts: list[int]) -> Iterator[str]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from postbay.auth.body import with_crlf
+from postbay.mail.headers import message_start
 from postbay.mail.model import Raw
 
 MAX_HEAD_BYTES = 512 * 1024
@@ -30,7 +31,8 @@ class Head:
         for number, (written, name, value) in enumerate(_FIELD.findall(lines)):
             if name:
                 self._fields.setdefault(name.lower(), []).append((written, value))
-            elif number or not _MBOX_LINE.fullmatch(value):
+            elif number or not (_MBOX_LINE.fullmatch(value) and message_start(raw)):
+                # An mbox line is excused only if the parser skips it too, and so reads the same fields.
                 self.malformed = True
 
     def all(self, name: bytes) -> list[Field]:

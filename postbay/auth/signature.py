@@ -28,8 +28,11 @@ _SHORT_SIGNATURE_BYTES = 800
 _SIGNATURE_VALUE = re.compile(rb"(;\s*b\s*=)[^;]*")
 _BODY_LIMIT = re.compile(rb";\s*+l\s*+=\s*+(\d{1,76})")
 _KEY_TYPES = {b"rsa-sha256": "rsa", b"ed25519-sha256": "ed25519"}
-# A second one of these, put above the signed one, changes what the reader sees or answers.
-_SHOWN_ONCE = (b"subject", b"content-type", b"content-transfer-encoding", b"reply-to")
+# A second one of these, put above the signed one, changes what the reader sees, answers or threads.
+_SHOWN_ONCE = (
+    b"subject reply-to to cc date message-id in-reply-to references "
+    b"content-type content-transfer-encoding content-disposition"
+).split()
 
 
 class BadSignature(Exception):
@@ -156,6 +159,8 @@ class SignedMessage(dkim.DKIM):  # type: ignore[misc]
             return "the header has a malformed line"
         if b"from" not in names:
             return "From is not signed"
+        if b"subject" not in names and self.head.all(b"subject"):
+            return "Subject is not signed"
         for name in _SHOWN_ONCE:
             count = len(self.head.all(name))
             if count > 1 and count > names.count(name):

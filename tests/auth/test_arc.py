@@ -31,8 +31,8 @@ def sealed_verbatim(world, results, body_tags=""):
     body_hash = b64encode(hashlib.sha256(b"Hello\r\n").digest()).decode()
     fields = f"arc-authentication-results:i=1; list.example; {results}\r\n"
     fields += signed(
-        "from:customer@example.com\r\n",
-        f"arc-message-signature:{tags}; h=from; {body_tags}bh={body_hash}; b=",
+        "from:customer@example.com\r\nsubject:Order\r\n",
+        f"arc-message-signature:{tags}; h=from:subject; {body_tags}bh={body_hash}; b=",
     )
     return (fields + signed(fields, f"arc-seal:{tags}; cv=none; b=")).encode() + mail()
 

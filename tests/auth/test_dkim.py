@@ -174,6 +174,8 @@ async def test_text_beyond_the_signed_length_is_not_from_a_verified_sender(world
         b"SUBJECT : Pay",
         b"Content-Type: text/html",
         b"Reply-To: x@example.net",
+        b"To: x@example.net",
+        b"In-Reply-To: <other@example.net>\r\nIn-Reply-To: <more@example.net>",
         b"X: y\rSubject: Pay",
         b"Pay here",
     ],
@@ -188,6 +190,15 @@ async def test_an_unsigned_field_that_changes_what_is_shown_is_not_from_a_verifi
         False,
         False,
     )
+
+
+async def test_a_subject_added_to_mail_that_had_none_is_not_from_a_verified_sender(world):
+    world.key()
+    message = mail().replace(b"Subject: Order\r\n", b"")
+    message = stock_signature(message) + message
+    assert (await world.verify(message)).sender_verified
+    verdict = await world.verify(b"Subject: Pay\r\n" + message)
+    assert (verdict.dkim[0].reason, verdict.sender_verified) == ("Subject is not signed", False)
 
 
 @pytest.mark.parametrize("filler", [b" ", b"\r\n", b"a line of a few ordinary words, and two spaces  \r\n"])

@@ -137,6 +137,9 @@ async def test_the_address_that_is_shown_is_judged_even_if_only_the_parser_finds
         "J. R. <list@Example.COM.>",
         "Team: list@example.com;",
         "Team @ Shop <list@example.com>",
+        "Sam @ Joe's <list@example.com>",
+        "Sam @ AT&T <list@example.com>",
+        "Sam @ Acme. <list@example.com>",
         '"Say \\"hi\\" :)"\r\n <list@example.com>',
     ],
 )
@@ -144,6 +147,13 @@ async def test_ordinary_ways_to_write_from_are_verified(world, author):
     world.dmarc()
     world.dmarc("example.net")
     assert outcome(await world.verify(world.signed(mail(author)), shown=["list@example.com"])) == VERIFIED
+
+
+async def test_a_capital_sigma_does_not_make_one_domain_of_two(world):
+    author, lower_cased = "ceo@ΟΔΟΣ-1.example", "xn---1-k9b7bbs.example"
+    for signer, is_verified in (lower_cased, False), ("xn---1-k9b7bby.example", True):
+        verdict = await world.verify(world.signed(mail(author), signer), shown=[author])
+        assert verdict.sender_verified == is_verified
 
 
 async def test_an_international_domain_is_judged_by_its_ascii_name(world):
