@@ -1,12 +1,12 @@
 """Writes a batch of arrivals in one transaction."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from postbay.inbound import decisions, returns
 from postbay.inbound.content import Content
-from postbay.inbound.policy import Decision
+from postbay.inbound.policy import AWAITS_DNS, Decision
 from postbay.mail.domains import address_key
 from postbay.storage import blobs, directory, events, messages, recipients
 from postbay.storage.messages import Message
@@ -21,6 +21,7 @@ class Copy:
     message: Message
     decision: Decision
     agent_id: str | None
+    tags: Mapping[str, str | None] = field(default_factory=dict)  # of each recipient
 
 
 @dataclass(slots=True)
@@ -67,7 +68,7 @@ async def commit_arrivals(tx: Transaction, arrivals: list[Arrival]) -> list[Rece
             known.add(blob.sha256)
         for copy, message in zip(arrival.copies, copies, strict=True):
             in_inbox = stored[blob.sha256, message.inbox_id]
-            if earlier := _drop_repeated_recipients(message, copy.decision, in_inbox):
+            if earlier := _drop_repeated_recipients(message, copy, in_inbox):
                 receipt.messages.append(earlier)
                 continue
             events.record_for(tx, message, "email.received")
@@ -86,14 +87,25 @@ async def commit_arrivals(tx: Transaction, arrivals: list[Arrival]) -> list[Rece
     return receipts
 
 
-def _drop_repeated_recipients(message: Message, decision: Decision, stored: list[Message]) -> Message | None:
-    """Returns the earlier message when no recipient is left. A copy that passes where that did not is new."""
+def _drop_repeated_recipients(message: Message, copy: Copy, stored: list[Message]) -> Message | None:
+    """Returns the earlier message when no recipient is left."""
     for earlier in same_delivery(message, stored):
-        if decision.status == "approved" and earlier.approved_at is None:
+        if _may_fare_better(message, copy.decision, earlier):
             continue
         served = set(map(address_key, earlier.rcpt_to))
         left = [address for address in message.rcpt_to if address_key(address) not in served]
         if not left:
             return earlier
-        message.envelope = {**message.envelope, "rcpt_to": left}
+        if left != message.rcpt_to:
+            message.envelope = {**message.envelope, "rcpt_to": left, "tag": copy.tags.get(left[0])}
     return None
+
+
+def _may_fare_better(message: Message, decision: Decision, earlier: Message) -> bool:
+    """Then it is new, or a forger who sent the same bytes first would keep the real mail out."""
+    if earlier.approved_at is not None or decision.status == "rejected":
+        return False
+    if decision.status == "approved" or earlier.status == "rejected":
+        return True
+    is_undecided = (earlier.status, earlier.status_reason) == AWAITS_DNS
+    return is_undecided and earlier.envelope["client_ip"] != message.envelope["client_ip"]

@@ -136,7 +136,8 @@ def _copies(envelope: Envelope, content: Content, case: Case, received_at: int) 
         )
         record_verdict(message, case.verdict)
         threads.suggest_parent(message, route.answers)
-        copies.append(Copy(message, decision, route.inbox.agent_id))
+        tags = {address: envelope.routes[address].tag for address in addresses}
+        copies.append(Copy(message, decision, route.inbox.agent_id, tags))
     if len(refusals) == len(copies):
         raise Refused("policy", "; ".join(refusals))
     return copies

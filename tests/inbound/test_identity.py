@@ -74,3 +74,19 @@ def test_a_forged_copy_that_came_first_does_not_block_the_real_one(server, dns):
     real = server.receive(raw)
     assert server.get(f"/emails/{forged}")["status"] == "rejected"
     assert (real["status"], real["sender_verified"]) == ("approved", True)
+
+
+def test_a_forged_copy_that_came_first_does_not_keep_the_real_one_from_review(start_server, dns):
+    publish(dns, spf="v=spf1 ip4:127.0.0.1 -all")
+    server = start_server(inboxes=[{"address": "support@postbay.test", "policy": {"hold_for_review": True}}])
+    raw = mail()
+    with RawSmtp(server.smtp_address, source="127.0.0.2") as smtp:
+        smtp.hello().send("support@postbay.test", message=raw, sender="customer@sender.example")
+    real = server.send(raw)
+    assert server.ids(status="received") == [real] == [server.send(raw)]
+
+
+def test_a_retry_with_one_more_recipient_has_that_recipients_tag(server):
+    raw = mail()
+    server.send(raw, to="a+one@postbay.test")
+    assert server.receive(raw, to=["a+one@postbay.test", "a+two@postbay.test"])["envelope"]["tag"] == "two"
