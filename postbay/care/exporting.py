@@ -9,14 +9,26 @@ from postbay.care import mbox
 from postbay.care.originals import intact_bytes
 from postbay.care.progress import Progress
 from postbay.errors import StartupError
+from postbay.mail.domains import address_key, domain_of
 from postbay.mail.model import Raw
-from postbay.storage import walk
+from postbay.storage import directory, walk
 from postbay.storage.blobs import sync_directory
+from postbay.storage.directory import Inbox
 from postbay.storage.messages import Message
 from postbay.storage.search.index import Sql
 from postbay.storage.store import Store
+from postbay.storage.transaction import Transaction
 
 _MAILDIR_FOLDERS = ("cur", "new", "tmp")
+
+
+async def inbox_at(tx: Transaction, address: str) -> Inbox:
+    """By its own address, deleted or not. A mistyped one must not export the catch-all."""
+    key, name = address_key(address), domain_of(address)
+    domain = await directory.proven_domain(tx, name) if name else None
+    if domain and (inbox := (await directory.inboxes_at(tx, domain, [key])).get(key)):
+        return inbox
+    raise StartupError(f"No inbox has the address {address}. A catch-all's is like '*@example.com'.")
 
 
 async def export_mbox(store: Store, which: Sql, file: Path, progress: Progress) -> int:

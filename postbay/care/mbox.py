@@ -14,14 +14,19 @@ from postbay.mail.model import Raw
 OUR_MARK = "postbay"
 
 # Some programs leave body lines unquoted, so "From " alone is not enough: it takes a date in the usual
-# form, or something like a sender or a time and then a header field.
+# form, or something like a sender or a time and then a header that is a message's.
 _FROM_LINE = rb"""From\ (?:
     (?P<sender>\S{1,300}+)\ {1,9}+
     (?P<date>\w{3}\ \w{3}\ [\ \d]?\d\ \d\d:\d\d[\w\ :+-]{0,20}\d{4}[\w\ +-]{0,40}+)\r?\n
-    | (?P<other>\S{0,300}+\ {0,9}+|[^\n]{1,300}\d:\d\d[^\n]{0,40}+)\r?\n(?=[!-9;-~]{1,100}+:)
+    | (?P<other>\S{0,300}+\ {0,9}+|[^\n]{1,300}\d:\d\d[^\n]{0,40}+)\r?\n(?=%s)
 )"""
-_FIRST = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]{0,100}+" + _FROM_LINE, re.X)
-_NEXT = re.compile(rb"\n" + _FROM_LINE, re.X)
+_FIELD_NAME = rb"[!-9;-~]{1,100}+:"
+_MESSAGE_HEADER = (
+    rb"(?:%s.*+\n(?:[\ \t].*+\n)*+){0,100}?(?i:from|received|return-path|message-id|mime-version|x-[\w-]++):"
+    % _FIELD_NAME
+)
+_FIRST = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]{0,100}+" + _FROM_LINE % _FIELD_NAME, re.X)
+_NEXT = re.compile(rb"\n" + _FROM_LINE % _MESSAGE_HEADER, re.X)
 _QUOTED = re.compile(rb"\n>(?=>*+From )")
 _TO_QUOTE = re.compile(rb"\n(?=>*+From )")
 _HEADER_END = re.compile(rb"\n\r?\n|\Z")

@@ -47,7 +47,9 @@ def write(file, content):
     ],
 )
 def test_an_mbox_reads_the_same_whoever_wrote_it(tmp_path, line, ending):
-    body = b"\nFrom the desk of\nNote: unquoted\n%sFrom quoted\n%sFrom twice\n"
+    body = (
+        b"\nFrom the desk of\nNote: unquoted\n\nFrom 9:00 to 17:00\nPhone: 555\n%sFrom quoted\n%sFrom twice\n"
+    )
     content = b"\xef\xbb\xbf%s\n%s\n%s\n%s\n" % (line, ONE + body % (b">", b">>"), line, TWO)
     expected = [raw.replace(b"\n", ending) for raw in (ONE + body % (b"", b">"), TWO)]
     assert read(write(tmp_path / "box", content.replace(b"\n", ending))) == expected
@@ -152,6 +154,22 @@ def test_export_overwrites_nothing_and_adds_nothing_twice(data_dir, tmp_path):
     file = next((tmp_path / "out/new").iterdir())
     file.rename(tmp_path / "out/cur" / f"{file.name}:2,S")
     assert "Exported 0" in command(data_dir, "export", tmp_path / "out")
+
+
+def test_export_takes_an_inbox_by_its_own_address_even_once_it_is_deleted(server, tmp_path):
+    inbox = server.api.post("/inboxes", json={"address": "alice@postbay.test"}).json()
+    for name in "alice", "bob", "carol":
+        server.send(mail(), to=f"{name}@postbay.test")
+    assert server.api.delete(f"/inboxes/{inbox['id']}").is_success
+
+    def export(name, status=0):
+        address = f"{name}@postbay.test"
+        return command(server.data_dir, "export", tmp_path / "out" / name, "--inbox", address, status=status)
+
+    (tmp_path / "out").mkdir()
+    assert "No inbox has the address alcie@" in export("alcie", status=1)
+    assert "Exported 1 " in export("Alice")
+    assert "Exported 2 " in export("*")
 
 
 def test_an_unknown_inbox_is_named(data_dir, tmp_path):

@@ -50,23 +50,20 @@ def import_(path: Path, address: str, config_file: Path | None) -> None:
     type=click.Choice(["mbox", "maildir"], case_sensitive=False),
     help="Default: maildir if PATH is a folder, otherwise mbox.",
 )
-@click.option(
-    "--inbox", "address", metavar="ADDRESS", help="Only the inbox that takes mail for this address."
-)
+@click.option("--inbox", "address", metavar="ADDRESS", help="Only this inbox; '*@DOMAIN' for a catch-all.")
 @click.option("--approved-only", is_flag=True, help="Leave out mail that is rejected or held.")
 @config_option
 def export(
     path: Path, kind: str | None, address: str | None, approved_only: bool, config_file: Path | None
 ) -> None:
     """Write received and sent mail to an mbox or a Maildir."""
-    from postbay.care.exporting import export_maildir, export_mbox
-    from postbay.care.importing import inbox_for
+    from postbay.care.exporting import export_maildir, export_mbox, inbox_at
     from postbay.cli.caring import on_store, settings_of_store, working
     from postbay.storage import walk
     from postbay.storage.store import Store
 
     async def work(store: Store) -> int:
-        inbox_id = (await inbox_for(store, address)).id if address else None
+        inbox_id = (await store.db.read(inbox_at, address)).id if address else None
         write = export_maildir if kind == "maildir" or (not kind and path.is_dir()) else export_mbox
         return await write(store, walk.live(inbox_id, approved_only=approved_only), path, bars)
 
