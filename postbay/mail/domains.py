@@ -8,6 +8,7 @@ import idna
 
 _LABEL = r"[a-z0-9_](?:[a-z0-9_-]{0,61}[a-z0-9_])?"
 _DOMAIN = re.compile(rf"{_LABEL}(?:\.{_LABEL})*")
+_NEEDLESS_QUOTES = re.compile(r'"([\w.+-]++)"')
 _MAX_DOMAIN_LENGTH = 253
 _MAX_SPELLING_LENGTH = 1024
 _MAX_KEY_BYTES = 2000  # an entry of a PostgreSQL index holds 2,700
@@ -46,6 +47,8 @@ def domain_of(address: str) -> str | None:
 def address_key(address: str) -> str:
     """The form in which addresses are compared: lower case, with the domain in ASCII."""
     local_part, at, domain = address.rpartition("@")
+    if needless := _NEEDLESS_QUOTES.fullmatch(local_part):  # they make no other mailbox (RFC 5321 §4.1.2)
+        local_part = needless[1]
     return bounded_key(f"{local_part.lower()}{at}{ascii_domain(domain) or domain.lower()}")
 
 

@@ -140,7 +140,13 @@ def _catch_all_address(pattern: str) -> str:
 
 
 def _usable(people: Iterable[Person]) -> list[Mailbox]:
-    return [Mailbox(address, one["name"]) for one in people if (address := sendable(one["address"]))]
+    return [Mailbox(address, one["name"]) for one in people if (address := _answerable(one["address"]))]
+
+
+def _answerable(address: str) -> str | None:
+    """Some carriers gave out local parts such as `ann.` and `a..n`, which SMTP takes only in quotes."""
+    local_part, _, domain = address.rpartition("@")
+    return sendable(address) or sendable(f'"{local_part}"@{domain}')
 
 
 def _unseen(mailboxes: Iterable[Mailbox], seen: set[str]) -> list[Mailbox]:
