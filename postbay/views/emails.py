@@ -7,8 +7,9 @@ from typing import Any, Literal, NamedTuple, TypeVar
 from postbay.mail import model
 from postbay.mail.headers import header_pairs
 from postbay.mail.model import ParsedMail
-from postbay.mail.reading.codes import find_codes
+from postbay.mail.reading.codes import MAX_SCANNED_CHARS, find_codes
 from postbay.mail.reading.compact import CompactBody, compact
+from postbay.mail.reading.quotes import without_history
 from postbay.mail.reading.reply import reply_text
 from postbay.storage import messages
 from postbay.storage.blobs import Blob
@@ -155,7 +156,7 @@ def read_fields(parsed: ParsedMail, body: CompactBody, view: Compact | None) -> 
         "parse_status": parsed.parse_status,
         "parse_warnings": parsed.parse_warnings,
         "bounce": parsed.bounce,
-        "codes": find_codes(parsed.subject, body.text),
+        "codes": _codes(parsed, body),
     }
     if view:
         return fields | _compact_fields(body, view)
@@ -164,6 +165,14 @@ def read_fields(parsed: ParsedMail, body: CompactBody, view: Compact | None) -> 
         "body_html": parsed.body_html,
         "reply_text": _reply_text(parsed, body),
     }
+
+
+def _codes(parsed: ParsedMail, body: CompactBody) -> list[str]:
+    codes = find_codes(parsed.subject, body.text)
+    if codes or body.source != "html" or not parsed.body_text:
+        return codes
+    # HTML may show a code as a picture, or each digit in a box of its own.
+    return find_codes(parsed.subject, without_history(parsed.body_text[:MAX_SCANNED_CHARS], parsed.subject))
 
 
 def _reply_text(parsed: ParsedMail, body: CompactBody) -> str | None:

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from postbay.mail.reading.code_words import code_words
 from postbay.mail.reading.codes import find_codes
 from postbay.mail.reading.phrases import any_phrase, holds_any
+from tests.support.server import mail
 
 FOOTER = "\n\n© 2026 Example Inc., 1600 Main Street, Springfield, CA 94043\nCall +1 555 010 4477"
 
@@ -16,6 +17,8 @@ CODES = [
     (None, "G-482913 is your Example verification code.", "482913"),
     ("Verify your email", "Enter this code to continue.\n\n482 913\n\nIt expires at 10:30.", "482913"),
     ("Your login code", "Hello,\n\n004821\n\nDo not share it.", "004821"),
+    (None, "Your code is _482913_.", "482913"),
+    (None, "رمز التحقق الخاص بك هو ٤٨٢٩١٣", "482913"),
     (None, "Use 482913 to sign in. Never share this code.", "482913"),
     (None, "Use code 482913 to verify your account.", "482913"),
     (None, "Your code: 4829", "4829"),
@@ -117,3 +120,8 @@ def test_the_quick_look_for_a_code_word_agrees_with_the_search():
     for _ in range(3000):
         text = "".join(chance.choices(pieces, k=chance.randint(0, 4)))
         assert holds(text) == bool(search(text)), text
+
+
+def test_the_plain_part_gives_the_code_that_the_html_shows_in_boxes(shared_server):
+    html = "<p>Your code:</p>" + "".join(f"<div>{digit}</div>" for digit in "482913")
+    assert shared_server.receive(mail("Your code: 482913", html=html))["codes"] == ["482913"]

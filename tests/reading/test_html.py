@@ -20,6 +20,11 @@ from postbay.mail.reading.reply import reply_text
         ("<p class=MsoNormal>a</p><p class=MsoNormal>b</p><p class=MsoNormal>&nbsp;</p>c", "a\nb\n\nc"),
         ("<ul><li>a<li>b</ul><ol start=3><li>c<li>d</ol>", "- a\n- b\n3. c\n4. d"),
         ("<table><tr><th>Item<th>Price<tr><td>Tea<td><td>2 €</table>", "Item | Price\nTea | 2 €"),
+        ("$19<sup>99</sup> on the 1<sup>st</sup>", "$19^99 on the 1st"),
+        (
+            '<s>Monday </s>Tuesday, <b style="text-decoration: line-through">$9</b>',
+            "~~Monday~~ Tuesday, ~~$9~~",
+        ),
         ("<pre>if a:\n    b</pre>", "if a:\n    b"),
         ("<b>in</b><i>line</i> <b>a</b> <b>b</b>", "inline a b"),
         ("1 < 2 &amp;&amp; &#x41; &#" + "9" * 5000 + ";", "1 < 2 && A \ufffd"),

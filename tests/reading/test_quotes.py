@@ -161,6 +161,17 @@ def test_what_is_pasted_above_the_history_is_kept(own):
     assert reply_text(f"{own}\n\n{ON}\n{QUOTED}", None, "Re: Parcel") == own
 
 
+def test_one_shared_word_does_not_make_a_pasted_message_history():
+    pasted = "From: b@example.net\nDate: 1 March 2026 08:00\nSubject: Your account is locked\n\nPay"
+    text = f"I got this.\n\n{pasted}\n\nIs it from you?"
+    assert reply_text(text, None, "Re: Your order 1234") == text
+
+
+def test_a_short_quote_without_an_attribution_is_the_writers_own():
+    html = '<div>I disagree with this</div><blockquote class="gmail_quote">Due in 10 days</blockquote>'
+    assert reply_text(None, html, "Re: Contract") == "I disagree with this\n\n> Due in 10 days"
+
+
 def test_ruled_off_history_is_dropped_though_the_subject_was_changed():
     assert reply_text(f"{REPLY}\n\n{HEADER_BLOCKS[0]}\n\n{OLD}", None, "RE: Something else") == REPLY
 

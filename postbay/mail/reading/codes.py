@@ -47,7 +47,8 @@ _CANDIDATE = re.compile(
 )
 _UNIT = re.compile(rf" ?(?:[$€£¥₽%]|(?:{UNITS})(?![a-z]))")
 _YEARS = re.compile(r"(?:19|20)\d\d(?:[ -](?:19|20)\d\d)?")
-_LINK_OR_MARKUP = re.compile(r"\[\d{1,4}\]|https?://\S+|[*`]")
+_LINK_OR_MARKUP = re.compile(r"\[\d{1,4}\]|https?://\S+|[*`]|\b_(?=\d{4,8}_\b)|(?<=\d{4})_\b")
+_OTHER_DIGIT = re.compile(r"[^\D0-9]")
 _SENTENCE_END = re.compile(r"[.!?]\s|[。\n]")
 # "code is", "code lautet:", "コードは": at most one short word, and no preposition.
 _JOINS = re.compile(r"[\s:\"'“«(\[-]*+(?!(?:in|of|on|at|for|from|to|by)\b)\w{0,7}[\s:\"'“«「【(\[–—-]*+")
@@ -77,7 +78,8 @@ def find_codes(subject: str | None, text: str) -> list[str]:
     if not _holds_code_word(whole.lower()):
         return []
     scores: dict[str, int] = {}
-    for code, score in _Message(_LINK_OR_MARKUP.sub("", whole)).codes():
+    whole = _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), _LINK_OR_MARKUP.sub("", whole))
+    for code, score in _Message(whole).codes():
         scores[code] = max(scores.get(code, 0), score)
     best = max(scores.values(), default=0)
     likely = [code for code, score in scores.items() if score > _NEARBY or best == _NEARBY]

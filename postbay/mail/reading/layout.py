@@ -17,7 +17,12 @@ MAX_DISTINCT_TAGS = 100_000
 _MAX_PREHEADER_CHARS = 300
 _MAX_QUOTE_DEPTH = 10
 _VOID = words("area base br col embed hr img input link meta param source track wbr")
-_NEVER_SHOWN = words("template datalist noembed noframes")
+_OWN_STYLES = {
+    **dict.fromkeys(words("template datalist noembed noframes"), styles.GONE),
+    **dict.fromkeys(words("s strike del"), styles.STRUCK),
+    "pre": styles.PREFORMATTED,
+    "sup": styles.RAISED,
+}
 # Start tag: the open elements that it ends, unless one of the second group was opened since.
 _IMPLIED_ENDS = {
     "li": (("li",), ("ul", "ol")),
@@ -84,11 +89,8 @@ def _read_tag(source: str, sheet: styles.StyleSheet) -> _Tag:
         return _Tag(name, True)
     attributes = markup.attributes(source[match.end() :])
     sets, clears = sheet.effect_on(name, attributes)
-    if name in _NEVER_SHOWN:
-        sets |= styles.GONE
-    elif name == "pre":
-        sets |= styles.PREFORMATTED
-    elif name == "a" and "href" in attributes and "inherit" not in source:
+    sets |= _OWN_STYLES.get(name, 0)
+    if name == "a" and "href" in attributes and "inherit" not in source:
         clears |= styles.WHITE  # links have a colour of their own
     spacing = _BLOCK if name in BLOCKS else _CELL if name in CELLS else _INLINE
     if name in PARAGRAPHS and not (name == "p" and _NO_MARGIN.search(source.lower())):
@@ -135,7 +137,14 @@ class _Layout:
             if rest:
                 self.line.append(rest)
         elif self.line or text.strip(" \t\n"):
-            self.line.append(text)
+            self.line.append(self._marked(text) if self.state & (styles.STRUCK | styles.RAISED) else text)
+
+    def _marked(self, text: str) -> str:
+        """Unmarked, cancelled words would read as current, and $19⁹⁹ as $1999."""
+        if self.state & styles.STRUCK and (core := text.strip()):
+            return text.replace(core, f"~~{core}~~", 1)
+        follows_digit = self.line and self.line[-1][-1:].isdigit()
+        return f"^{text}" if follows_digit and text[:1].isdigit() else text
 
     def _add_to_preheader(self, text: str) -> None:
         """Hidden text before any that is shown is what a mail client puts in its list of messages."""

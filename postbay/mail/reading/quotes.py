@@ -185,7 +185,7 @@ def _is_content(lines: list[str], quote: _Quote, kind: Kind, is_first: bool) -> 
     if quote.attributed:
         return False
     is_prompt = lines[quote.start].startswith(">>> ")
-    return is_prompt or (is_first and kind != "reply" and quote.end - quote.start < _SHORTEST_BARE_QUOTE)
+    return is_prompt or (is_first and quote.end - quote.start < _SHORTEST_BARE_QUOTE)
 
 
 def _points_below(text: str) -> bool:

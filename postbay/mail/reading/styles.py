@@ -1,4 +1,4 @@
-"""What an element's style does to the visibility of its text."""
+"""What an element's style does to the visibility and meaning of its text."""
 
 import re
 from collections.abc import Iterable
@@ -11,6 +11,8 @@ TRANSPARENT = 8
 WHITE = 16
 BACKGROUND = 32  # something other than white may lie behind the text
 PREFORMATTED = 64
+STRUCK = 128
+RAISED = 256
 MAY_HIDE = GONE | INVISIBLE | TINY | TRANSPARENT | WHITE
 
 MAX_SHEET_CHARS = 500_000
@@ -29,7 +31,7 @@ _RELATIVE_SIZES = ("%", "em", "inherit", "smaller", "larger")
 _PROPERTIES = frozenset(
     {"display", "visibility", "opacity", "overflow", "height", "max-height", "width", "max-width"}
     | {"font", "font-size", "color", "background", "background-color", "background-image"}
-    | {"white-space", "left", "top", "text-indent", "margin-left"}
+    | {"white-space", "left", "top", "text-indent", "margin-left", "text-decoration"}
 )
 _STYLING_ATTRIBUTES = ("style", "class", "id", "hidden", "size", "color", "bgcolor", "background")
 _OFFSETS = ("left", "top", "text-indent", "margin-left")
@@ -132,6 +134,8 @@ def _effect(declared: Declarations, attributes: dict[str, str]) -> tuple[int, in
     if wrapping := declared.get("white-space"):
         clears |= PREFORMATTED
         sets |= PREFORMATTED if wrapping.startswith("pre") else 0
+    if "line-through" in declared.get("text-decoration", ""):
+        sets |= STRUCK
     return sets, clears
 
 

@@ -28,7 +28,8 @@ def kind_of(subject: str | None, text: str) -> Kind:
 
 def are_unrelated(one: str | None, other: str | None) -> bool:
     first, second = (set(_WORD.findall(_lower(each or ""))) - _PREFIXES for each in (one, other))
-    return bool(first and second) and first.isdisjoint(second)
+    # Any two subjects may share a "your" or an "order".
+    return bool(first and second) and 2 * len(first & second) <= min(len(first), len(second))
 
 
 def _lower(subject: str) -> str:
