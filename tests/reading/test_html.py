@@ -25,6 +25,7 @@ from postbay.mail.reading.reply import reply_text
             '<s>Monday </s>Tuesday, <b style="text-decoration: line-through">$9</b>',
             "~~Monday~~ Tuesday, ~~$9~~",
         ),
+        ("<pre><s>100</s> 19<sup>99</sup></pre>", "~~100~~ 19^99"),
         ("<pre>if a:\n    b</pre>", "if a:\n    b"),
         ("<b>in</b><i>line</i> <b>a</b> <b>b</b>", "inline a b"),
         ("1 < 2 &amp;&amp; &#x41; &#" + "9" * 5000 + ";", "1 < 2 && A \ufffd"),

@@ -132,18 +132,18 @@ class _Layout:
         elif self.state & styles.PREFORMATTED:
             *whole, rest = without_controls(text).split("\n")  # an entity can stand for one
             for each in whole:
-                self.line.append(each)
+                self.line.append(self._marked(each))
                 self._break()
             if rest:
-                self.line.append(rest)
+                self.line.append(self._marked(rest))
         elif self.line or text.strip(" \t\n"):
-            self.line.append(self._marked(text) if self.state & (styles.STRUCK | styles.RAISED) else text)
+            self.line.append(self._marked(text))
 
     def _marked(self, text: str) -> str:
         """Unmarked, cancelled words would read as current, and $19⁹⁹ as $1999."""
         if self.state & styles.STRUCK and (core := text.strip()):
             return text.replace(core, f"~~{core}~~", 1)
-        follows_digit = self.line and self.line[-1][-1:].isdigit()
+        follows_digit = self.state & styles.RAISED and self.line and self.line[-1][-1:].isdigit()
         return f"^{text}" if follows_digit and text[:1].isdigit() else text
 
     def _add_to_preheader(self, text: str) -> None:

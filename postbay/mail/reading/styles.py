@@ -31,7 +31,7 @@ _RELATIVE_SIZES = ("%", "em", "inherit", "smaller", "larger")
 _PROPERTIES = frozenset(
     {"display", "visibility", "opacity", "overflow", "height", "max-height", "width", "max-width"}
     | {"font", "font-size", "color", "background", "background-color", "background-image"}
-    | {"white-space", "left", "top", "text-indent", "margin-left", "text-decoration"}
+    | {"white-space", "left", "top", "text-indent", "margin-left", "text-decoration", "text-decoration-line"}
 )
 _STYLING_ATTRIBUTES = ("style", "class", "id", "hidden", "size", "color", "bgcolor", "background")
 _OFFSETS = ("left", "top", "text-indent", "margin-left")
@@ -134,7 +134,7 @@ def _effect(declared: Declarations, attributes: dict[str, str]) -> tuple[int, in
     if wrapping := declared.get("white-space"):
         clears |= PREFORMATTED
         sets |= PREFORMATTED if wrapping.startswith("pre") else 0
-    if "line-through" in declared.get("text-decoration", ""):
+    if "line-through" in declared.get("text-decoration-line", declared.get("text-decoration", "")):
         sets |= STRUCK
     return sets, clears
 
