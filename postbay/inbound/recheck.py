@@ -4,11 +4,12 @@ import logging
 
 from postbay import clock
 from postbay.auth.evidence import gather_evidence
-from postbay.inbound import decisions
+from postbay.inbound import decisions, returns
 from postbay.inbound.commit import same_delivery
 from postbay.inbound.envelope import Envelope
 from postbay.inbound.judge import Judge, record_verdict
 from postbay.inbound.policy import AWAITS_DNS, Case, Decision, decide, stored_policy
+from postbay.inbound.returns import Return, read_return
 from postbay.storage import directory, jobs, messages
 from postbay.storage.jobs import Job
 from postbay.storage.messages import Message
@@ -29,24 +30,26 @@ def recheck_worker(store: Store, judge: Judge) -> Worker:
         message = await store.db.read(messages.by_key, job.message_key)
         if message is None:
             await store.db.write(jobs.finish, job)
-        elif decision := await store.db.write(_settle, job, await _case(store, judge, message)):
+        elif decision := await store.db.write(_settle, job, *await _read_again(store, judge, message)):
             log.info("rechecked %s:%s:%s", message.id, *decision)
 
     return Worker(store.db, decisions.RECHECK_QUEUE, recheck, concurrency=100, lease_seconds=2 * _DNS_SECONDS)
 
 
-async def _case(store: Store, judge: Judge, message: Message) -> Case:
-    authors = [author.address for author in (await store.reader.parsed(message)).authors]
+async def _read_again(store: Store, judge: Judge, message: Message) -> tuple[Case, Return | None]:
+    parsed = await store.reader.parsed(message)
+    authors = [author.address for author in parsed.authors]
     async with store.reader.raw(message) as raw:
+        returned = read_return(raw, parsed) if parsed.bounce else None
         evidence = await off_loop(
             message.size_bytes, lambda: gather_evidence(raw, authors, received_at=message.key / clock.SECOND)
         )
     stored = message.envelope
     envelope = Envelope(stored["client_ip"], stored["helo"], stored["tls"], stored["mail_from"])
-    return await judge.case(evidence, authors, envelope, _DNS_SECONDS)
+    return await judge.case(evidence, authors, envelope, _DNS_SECONDS), returned
 
 
-async def _settle(tx: Transaction, job: Job, case: Case) -> Decision | None:
+async def _settle(tx: Transaction, job: Job, case: Case, returned: Return | None) -> Decision | None:
     message = await messages.by_key(tx, job.message_key)
     inbox = await directory.inbox(tx, message.inbox_id) if message else None
     if message is None or inbox is None:
@@ -64,6 +67,8 @@ async def _settle(tx: Transaction, job: Job, case: Case) -> Decision | None:
     if not await jobs.finish(tx, job):  # a person decided first
         return None
     record_verdict(message, case.verdict)
+    if returned:
+        await returns.apply(tx, message, returned, decision)
     await decisions.apply_later(tx, message, decision)
     return decision
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from postbay.inbound.policy import Decision
+from postbay.inbound.policy import AWAITS_DNS, Decision
 from postbay.inbound.reply_tokens import TOKEN_PATTERN
 from postbay.mail.domains import address_key
 from postbay.mail.limits import MAX_REPORT_BYTES
@@ -15,7 +15,7 @@ from postbay.storage.transaction import Transaction
 
 _RETURNED_TOKEN = re.compile(rf"^reply-to:[^@]{{0,500}}?({TOKEN_PATTERN})@".encode(), re.I | re.M)
 _REPLY_CODE = re.compile(r"[45]\d\d(?=[ -])")
-_DISBELIEVED = ("block_list", "dmarc_reject", "dmarc_quarantine")
+_DISBELIEVED = ("block_list", "dmarc_reject", "dmarc_quarantine", AWAITS_DNS.reason, "dns_temperror")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +35,8 @@ async def apply(tx: Transaction, bounce: Message, returned: Return, decision: De
     original = await _original(tx, returned)
     if not original or original.message.inbox_id != bounce.inbox_id or decision.reason in _DISBELIEVED:
         return
-    tried = {address_key(one): one for one in original.recipients_in("queued", "deferred", "delivered")}
+    # No server has taken a deferred copy. A queued one may bounce before its delivery is recorded.
+    tried = {address_key(one): one for one in original.recipients_in("queued", "delivered")}
     outcomes = {}
     for failure in returned.failures:
         if not (address := tried.get(address_key(failure.recipient))):

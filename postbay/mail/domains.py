@@ -8,7 +8,7 @@ import idna
 
 _LABEL = r"[a-z0-9_](?:[a-z0-9_-]{0,61}[a-z0-9_])?"
 _DOMAIN = re.compile(rf"{_LABEL}(?:\.{_LABEL})*")
-_NEEDLESS_QUOTES = re.compile(r'"([\w.+-]++)"')
+_NEEDLESS_QUOTES = re.compile(r'"([^\s"\\()<>@,;:\[\]]++)"')
 _MAX_DOMAIN_LENGTH = 253
 _MAX_SPELLING_LENGTH = 1024
 _MAX_KEY_BYTES = 2000  # an entry of a PostgreSQL index holds 2,700

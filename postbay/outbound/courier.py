@@ -162,7 +162,10 @@ class Courier:
             return
         due = max(email.message.created_at, email.details.scheduled_at or 0)
         seconds_left = settings.give_up_after - (clock.now() - due) / clock.SECOND
-        waiting = email.recipients_in("queued", "deferred")  # a bounce may have come first
+        # A bounce may have come first. It stands, unless it is about a copy that no server took.
+        untaken = [one for one, outcome in found.items() if outcome.status == "deferred"]
+        waiting = email.recipients_in("queued", "deferred")
+        waiting += [one for one in email.recipients_in("bounced") if one in untaken]
         found = {
             one: found[one] if seconds_left > 0 else _final(found[one]) for one in waiting if one in found
         }

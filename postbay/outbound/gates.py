@@ -83,7 +83,10 @@ class Gates:
         await self._conversation_cap(tx, passage, parent, agents_only=True)
         most = settings.max_agent_replies_per_recipient
         for address in map(address_key, message.rcpt_to):
-            if await correspondence.agent_answers_to(tx, message.inbox_id, address, DAY) >= most:
+            count = await correspondence.agent_answers_to(tx, message.inbox_id, address, DAY)
+            if address != parent.sender and is_same_mailbox(address, parent.sender):  # a new tag each time
+                count = max(count, await correspondence.agent_answers_to_sender_of(tx, parent, DAY))
+            if count >= most:
                 text = f"Agents have answered {address} {most} times within a day"
                 passage.refuse(
                     "recipient_cap", "cap_reached", f"{text} (outbound.max_agent_replies_per_recipient)."

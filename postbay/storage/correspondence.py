@@ -48,6 +48,12 @@ async def agent_answers_to(tx: Transaction, inbox_id: str, address: str, period:
     return int(await tx.value(sql, since, inbox_id, address, since))
 
 
+async def agent_answers_to_sender_of(tx: Transaction, email: Message, period: int) -> int:
+    theirs = f"SELECT id FROM messages WHERE sender = ? AND key >= ? AND {tx.unindexed('inbox_id')} = ?"
+    sql = f"SELECT count(*) FROM sent WHERE by_agent = 1 AND recipient_count > 0 AND answers_id IN ({theirs})"
+    return int(await tx.value(sql, email.sender, clock.now() - period, email.inbox_id))
+
+
 async def latest_in_thread(tx: Transaction, thread_id: str | None) -> list[Message]:
     """The last in time and the last to join, which differ after a late approval. Unsent mail is no part."""
     condition = "thread_id = ? AND deleted_at IS NULL AND status NOT IN ('canceled', 'gate_denied') ORDER BY"

@@ -107,3 +107,9 @@ def test_a_responder_that_marks_nothing_is_stopped_in_its_conversation_and_then_
         to = sent["reply_to"][0]["address"]
         refusals.append(refusing(sent))
     assert refusals == [[], [], [], ["conversation_cap"], [], ["recipient_cap"]]
+
+
+def test_a_responder_with_a_new_tag_for_each_ticket_is_stopped_too(desk):
+    author = unique("robot", "known.example")
+    tickets = [mail(from_=author, reply_to=author.replace("@", f"+{number}@")) for number in range(5)]
+    assert [refusing(desk.ask(raw, mail_from=author)) for raw in tickets] == [[]] * 4 + [["recipient_cap"]]

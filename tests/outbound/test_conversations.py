@@ -1,9 +1,11 @@
 from concurrent.futures import ThreadPoolExecutor
+from threading import Event
 
 import pytest
 
-from tests.outbound.support import new_inbox, reply, send, unique
-from tests.support.server import DOMAIN, mail
+from postbay.inbound import decisions
+from tests.outbound.support import new_inbox, reply, send, settled, unique
+from tests.support.server import DOMAIN, eventually, mail
 
 
 def sent_from(server, address, **values):
@@ -163,6 +165,44 @@ def test_a_bounce_that_fails_dmarc_marks_nothing_and_one_that_an_allow_list_reje
         assert sender.receive(raw, to=address, mail_from="")["status"] == "rejected"
         now = sender.get(f"/sent-emails/{sent['id']}")
         assert [one["status"] for one in now["recipients"]] == ["delivered", second]
+
+
+@pytest.mark.parametrize("during_attempt", [False, True])
+def test_a_bounce_does_not_stop_a_copy_that_no_server_has_taken(start_server, relay, during_attempt):
+    server, far = start_server(outbound={"relay": relay.url, "retry_after": 0.05}), unique("b")
+    bounced = Event()
+
+    def answers():
+        if during_attempt:
+            bounced.wait(30)
+        yield "451 4.7.1 Greylisted"
+        while not bounced.is_set():
+            yield "451 4.7.1 Greylisted"
+
+    relay.script[f"RCPT TO:<{far}"] = answers()
+    sent = send(server.api, to=[far], wait=not during_attempt)
+    eventually(lambda: any(far in command for command in relay.commands))
+    server.send(report(far, f"Message-ID: {sent['message_id']}"), to=sent["from"]["address"], mail_from="")
+    bounced.set()
+    settled(server, sent, "delivered")
+    assert len(relay.mail_for(far)) == 1
+
+
+@pytest.mark.parametrize(("policy", "status"), [("none", "bounced"), ("reject", "delivered")])
+def test_a_bounce_that_waits_for_dns_counts_only_once_it_is_judged(
+    start_server, relay, dns, monkeypatch, policy, status
+):
+    monkeypatch.setattr(decisions, "FIRST_RECHECK_SECONDS", 0.05)
+    server, far = start_server(outbound={"relay": relay.url}), unique("b")
+    sent = send(server.api, to=[far])
+    dns.add("_dmarc.far.example", "TXT", f"v=DMARC1; p={policy}")
+    dns.fail("far.example")
+    raw, path = report(far, f"Message-ID: {sent['message_id']}"), f"/sent-emails/{sent['id']}"
+    bounce = server.receive(raw, to=sent["from"]["address"], mail_from="")
+    assert (bounce["status_reason"], server.get(path)["status"]) == ("dns_retry", "delivered")
+    dns.heal("far.example")
+    eventually(lambda: server.get(f"/emails/{bounce['id']}")["status"] != "received")
+    assert server.get(path)["status"] == status
 
 
 def test_a_conversations_status_follows_its_last_reply(sender, relay):

@@ -41,10 +41,10 @@ def test_a_verified_sender_may_be_written_to_from_that_inbox_only(sender, keyed_
 
 def test_a_sender_whose_local_part_needs_quotes_is_answered(sender, relay, keyed_inbox):
     inbox, api = keyed_inbox()
-    raw = b"From: a..n.@known.example\r\n" + mail(from_=None)
+    raw = b"From: o'a..n.@known.example\r\n" + mail(from_=None)
     asked = sender.receive(raw, to=inbox["address"], mail_from="bounces@known.example")
     assert {reply(api, asked["id"])["status"], reply(api, asked["id"])["status"]} == {"delivered"}
-    assert len(relay.mail_for('"a..n."@known.example')) == 2
+    assert len(relay.mail_for('"o\'a..n."@known.example')) == 2
 
 
 def test_a_verified_senders_reply_to_counts_as_verified_only_if_it_is_the_same_mailbox(sender, keyed_inbox):
