@@ -59,7 +59,7 @@ def route(services: Services) -> Route:
 
 async def _serve(services: Services, grant: links.Grant, *, is_head: bool) -> Response:
     store = services.store
-    message = await store.db.read(messages.by_key, grant.message_key)
+    message = await store.db.read(messages.in_any_scope, grant.email_id)
     if message is None or (grant.key_id and not await services.gatekeeper.is_live(grant.key_id)):
         raise not_found("email")
     async with AsyncExitStack() as stack:

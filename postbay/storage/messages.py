@@ -127,10 +127,12 @@ async def by_keys(tx: Transaction, keys: Sequence[int]) -> list[Message]:
 
 async def by_id(tx: Transaction, scope: Scope, email_id: str) -> Message | None:
     """None once it is deleted, and when it lies outside the scope."""
-    for message in await select(tx, "id = ? AND deleted_at IS NULL", email_id):
-        if scope.sees(message.workspace_id, message.inbox_id):
-            return message
-    return None
+    message = await in_any_scope(tx, email_id)
+    return message if message and scope.sees(message.workspace_id, message.inbox_id) else None
+
+
+async def in_any_scope(tx: Transaction, email_id: str) -> Message | None:
+    return next(iter(await select(tx, "id = ? AND deleted_at IS NULL", email_id)), None)
 
 
 async def received_with_bytes(tx: Transaction, hashes: Collection[str]) -> list[Message]:

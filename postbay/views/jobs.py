@@ -59,7 +59,7 @@ class JobViews:
         self._remember(message, text)
         for attachment in read["attachments"]:
             attachment["url"], _ = self._links.issue(
-                base_url, message.key, attachment["part_index"], seconds=_LINK_SECONDS, key_id=key_id
+                base_url, message.id, attachment["part_index"], seconds=_LINK_SECONDS, key_id=key_id
             )
         texts = await self._texts_of(mail.latest)
         await self._next_stage()

@@ -15,7 +15,7 @@ PATH = "/files/"
 
 @dataclass(frozen=True, slots=True)
 class Grant:
-    message_key: int
+    email_id: str  # never its key, which imported mail can take again after a purge
     part_index: int | None  # None: the whole message
     expires_at: int
     nonce: str | None  # set when the link works once
@@ -50,7 +50,7 @@ class Links:
     def issue(
         self,
         base_url: str,
-        message_key: int,
+        email_id: str,
         part_index: int | None,
         *,
         seconds: float,
@@ -59,7 +59,7 @@ class Links:
     ) -> tuple[str, int]:
         """The link, and when it expires."""
         grant = Grant(
-            message_key, part_index, clock.after(seconds), secrets.token_hex(8) if once else None, key_id
+            email_id, part_index, clock.after(seconds), secrets.token_hex(8) if once else None, key_id
         )
         return f"{base_url}{PATH}{self._signer.sign(astuple(grant))}", grant.expires_at
 

@@ -64,7 +64,7 @@ async def attachments_get(call: Call, arguments: GetAttachment) -> AttachmentCon
         except Unreadable as error:
             content = {"note": f"{error.reason} Download it from `url`."}
     url, expires_at = call.services.links.issue(
-        call.base_url, message.key, attachment.part_index, seconds=LINK_SECONDS, key_id=call.caller.key_id
+        call.base_url, message.id, attachment.part_index, seconds=LINK_SECONDS, key_id=call.caller.key_id
     )
     described = {"kind": kind, "content_available": "format" in content, "url": url, "expires_at": expires_at}
     return AttachmentContent.model_validate(

@@ -115,7 +115,7 @@ async def emails_download_eml(call: Call, arguments: ById) -> DownloadLink:
     """Get a link to the raw message, as received. It needs no key, lasts 60 seconds and works once."""
     message = await call.db.read(visible_email, call.scope, arguments.id)
     url, expires_at = call.services.links.issue(
-        call.base_url, message.key, None, seconds=_EML_LINK_SECONDS, once=True, key_id=call.caller.key_id
+        call.base_url, message.id, None, seconds=_EML_LINK_SECONDS, once=True, key_id=call.caller.key_id
     )
     return DownloadLink.model_validate({"url": url, "expires_at": expires_at})
 

@@ -52,6 +52,6 @@ async def attachments_link(call: Call, arguments: LinkToAttachment) -> DownloadL
     message = await either_message(call, arguments)
     await call.services.attachments.find(message, arguments.part_index)
     url, expires_at = call.services.links.issue(
-        call.base_url, message.key, arguments.part_index, seconds=LINK_SECONDS, key_id=call.caller.key_id
+        call.base_url, message.id, arguments.part_index, seconds=LINK_SECONDS, key_id=call.caller.key_id
     )
     return DownloadLink.model_validate({"url": url, "expires_at": expires_at})
