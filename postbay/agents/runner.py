@@ -62,26 +62,28 @@ class AgentRunner:
         await self._db.write(definitions.declare, self._settings.declared)
 
     async def run(self) -> None:
-        working: dict[str, asyncio.Task[None]] = {}
+        working: dict[tuple[str, bool], asyncio.Task[None]] = {}  # by id, and whether it is paused
         with self._db.wakeups.watch(agents.TOPIC) as changed:
             async with asyncio.TaskGroup() as tasks:
                 while True:
                     try:
                         await self._db.write(agents.drop_orphaned_jobs)
-                        wanted = {agent.id: agent for agent in await self._db.read(agents.running)}
+                        found = await self._db.read(agents.in_all_workspaces)
                     except StorageUnavailable:
                         await asyncio.sleep(PAUSE_SECONDS)
                         continue
-                    for agent_id in working.keys() - wanted.keys():
-                        working.pop(agent_id).cancel()
-                        # Mail that was routed to it before it was deleted may still be on its way.
-                        self._db.wakeups.listen(jobs.topic(agent_id), changed.set)
-                    for agent_id in wanted.keys() - working.keys():
-                        working[agent_id] = tasks.create_task(self._work_for(wanted[agent_id]))
+                    wanted = {(agent.id, agent.origin == "dropped"): agent for agent in found}
+                    for agent_id, is_paused in working.keys() - wanted.keys():
+                        working.pop((agent_id, is_paused)).cancel()
+                        if (agent_id, not is_paused) not in wanted:
+                            # Mail that was routed to it before it was deleted may still be on its way.
+                            self._db.wakeups.listen(jobs.topic(agent_id), changed.set)
+                    for key in wanted.keys() - working.keys():
+                        working[key] = tasks.create_task(self._work_for(wanted[key]))
                     await wait_for_event(changed, None)
 
     async def _work_for(self, agent: Agent) -> None:
-        if agent.kind == "pull":
+        if agent.kind == "pull" or agent.origin == "dropped":
             await self.desk.watch_leases(agent.id)
         elif agent.kind == "webhook":
             webhook = await asyncio.to_thread(importlib.import_module, "postbay.agents.webhook")

@@ -73,8 +73,8 @@ async def agent_named(tx: Transaction, workspace_id: str, name: str) -> Agent | 
     return min(found, key=lambda one: one.origin != "config", default=None)
 
 
-async def running(tx: Transaction) -> list[Agent]:
-    return await _select(tx, "origin <> 'dropped'")
+async def in_all_workspaces(tx: Transaction) -> list[Agent]:
+    return await _select(tx, "1 = 1")
 
 
 async def ever_declared(tx: Transaction) -> list[Agent]:
@@ -144,7 +144,7 @@ async def note_error(tx: Transaction, agent_id: str, error: str | None) -> None:
 
 async def delete(tx: Transaction, one: Agent) -> int:
     """Returns how many emails were still waiting for it."""
-    one.deleted_at, one.target, one.secret = clock.now(), "", ""
+    one.deleted_at, one.target, one.secret, one.last_error = clock.now(), "", "", None
     await save(tx, one)
     sql = "UPDATE inboxes SET agent_id = NULL WHERE workspace_id = ? AND agent_id = ?"
     await tx.execute(sql, one.workspace_id, one.id)

@@ -3,6 +3,7 @@ import pytest
 from postbay.errors import StartupError
 from tests.agents.support import QUICK, Setup, post, settled
 from tests.support.server import DOMAIN, mail, running
+from tests.support.stores import sql
 
 SECRET = "whsec_" + "c2VjcmV0" * 5
 
@@ -65,6 +66,18 @@ def test_a_declared_agent_keeps_its_id_and_is_paused_while_it_is_left_out(tmp_pa
         assert (agent["state"], agent["waiting"]) == ("paused", 1)
     with running(tmp_path / "data", dns, agents=declared) as server:
         assert settled(server, email_id)["agent_id"] == agent_id
+
+
+def test_the_lease_of_a_paused_agent_still_runs_out(tmp_path, dns):
+    declared = QUICK | {"declared": [{"name": "a", "kind": "pull"}]}
+    with running(tmp_path / "data", dns, agents=declared) as server:
+        (agent_id,) = server.ids("/agents")
+        post(server, "/inboxes", address=f"support@{DOMAIN}", agent_id=agent_id)
+        email_id = server.send(mail())
+        assert server.api.post(f"/agents/{agent_id}/claim").json()["job"]
+    sql(tmp_path / "data", "UPDATE jobs SET run_at = 1")
+    with running(tmp_path / "data", dns) as server:
+        assert settled(server, email_id, "approved")["agent_id"] == agent_id
 
 
 @pytest.mark.parametrize(
