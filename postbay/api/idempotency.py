@@ -49,6 +49,9 @@ async def _run_or_replay(call: Call, replay_id: str, fingerprint: str, work: _Wo
                 message = "This idempotency key was used with different arguments. Use a new key."
                 raise RequestError(409, "idempotency_conflict", message)
             if first.answer is not None:
+                if await call.db.read(replays.shows_deleted_mail, first.answer):
+                    message = "The first request took effect, but its answer held mail that has been deleted."
+                    raise RequestError(409, "idempotency_answer_deleted", message)
                 answer = json.loads(first.answer)
                 return None if answer is None else Replayed.model_validate(answer)
             seconds_left = _LONGEST_REQUEST_SECONDS - (clock.now() - first.created_at) / clock.SECOND

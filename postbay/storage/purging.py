@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from postbay import clock
-from postbay.storage import blobs, deletion, events, jobs, messages, recipients, sent
+from postbay.storage import blobs, deletion, events, jobs, messages, recipients, replays, sent
 from postbay.storage.messages import Message
 from postbay.storage.search.index import Sql, TextIndex
 from postbay.storage.transaction import Transaction, marks
@@ -30,7 +30,8 @@ async def overdue(tx: Transaction) -> list[Sql]:
         f"SELECT id, retention_days FROM inboxes WHERE retention_days > 0 AND {holds_mail}"
     ):
         before = max(0, now - row[1] * clock.DAY)
-        found.append(Sql("inbox_id = ? AND key < ? AND deleted_at IS NULL", [row[0], before]))
+        old = f"inbox_id = ? AND key < ? AND deleted_at IS NULL AND status NOT IN ({marks(sent.UNDER_WAY)})"
+        found.append(Sql(old, [row[0], before, *sent.UNDER_WAY]))
     return found
 
 
@@ -55,6 +56,7 @@ async def purge(tx: Transaction, doomed: Sequence[Message]) -> list[str]:
     doomed = await messages.select(tx, f"id IN ({marks(doomed)})", *[message.id for message in doomed])
     keys = [message.key for message in doomed]
     await sent.purge(tx, keys)
+    await replays.withhold_those_showing(tx, doomed)
     for message in doomed:
         await events.forget_email(tx, message.id)
         await jobs.cancel_for_message(tx, message.key)

@@ -1,11 +1,17 @@
 """The answers to requests that came with an idempotency key."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from postbay import clock
-from postbay.storage.transaction import Transaction
+from postbay.storage.messages import Message
+from postbay.storage.transaction import Transaction, marks
+
+WITHHELD = ""  # in place of an answer that showed mail which has been purged
 
 _PRUNED_AT_ONCE = 5000
+_ID = re.compile(r'"id": "([0-9a-f-]{36})"')
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +43,19 @@ async def settle(tx: Transaction, replay_id: str, answer: str) -> None:
 async def release(tx: Transaction, replay_id: str) -> None:
     await tx.execute("DELETE FROM replays WHERE id = ?", replay_id)
     tx.notify(topic(replay_id))
+
+
+async def shows_deleted_mail(tx: Transaction, answer: str) -> bool:
+    ids = set(_ID.findall(answer))
+    deleted = f"SELECT 1 FROM messages WHERE id IN ({marks(ids)}) AND deleted_at IS NOT NULL"
+    return answer == WITHHELD or await tx.row(deleted, *ids) is not None
+
+
+async def withhold_those_showing(tx: Transaction, purged: Sequence[Message]) -> None:
+    """With the default grace period, no answer is old enough to be looked at."""
+    sql = "UPDATE replays SET answer = ? WHERE created_at <= ? AND answer LIKE ?"
+    for message in purged:
+        await tx.execute(sql, WITHHELD, message.deleted_at, f'%"id": "{message.id}"%')
 
 
 async def any_before(tx: Transaction, moment: int) -> bool:

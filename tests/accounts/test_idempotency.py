@@ -70,3 +70,17 @@ def test_keys_are_forgotten_with_age(start_server):
     first = Api(server).inboxes_create(idempotency_key=KEY)
     eventually(lambda: not sql(server.data_dir, "SELECT * FROM replays"))
     assert Api(server).inboxes_create(idempotency_key=KEY)["id"] != first["id"]
+
+
+def test_a_replay_shows_no_mail_that_was_deleted_or_purged(start_server):
+    for retention in {}, {"grace_days": 0, "purge_interval": 0.02}:
+        api = Api(start_server(retention=retention))
+        agent_id = api.agents_create(name="triage", kind="pull")["id"]
+        email_id = api.deliver(api.inboxes_create(agent_id=agent_id)["address"], "A wombat.")
+        assert api.jobs_claim(id=agent_id, idempotency_key=KEY)["job"]["data"]["email"]["id"] == email_id
+        api.emails_delete(id=email_id)
+        if retention:
+            eventually(lambda at=api.server.data_dir: not sql(at, "SELECT 1 FROM messages"))
+            assert "wombat" not in str(sql(api.server.data_dir, "SELECT answer FROM replays"))
+        refusal = api.refusal("jobs_claim", id=agent_id, idempotency_key=KEY)
+        assert refusal == (409, "idempotency_answer_deleted")

@@ -2,12 +2,14 @@ import asyncio
 import os
 import shutil
 import threading
+from types import SimpleNamespace
 
 import pytest
 
 from postbay import clock
 from postbay.care.housekeeping import expire, purge, sweep
 from postbay.config.storage import StorageSettings
+from postbay.storage import purging
 from postbay.storage.store import open_store
 from tests.care.support import INBOX, command, found, large_mail
 from tests.support import stores
@@ -61,6 +63,32 @@ def test_retention_deletes_only_old_mail_and_purging_waits_for_the_grace(data_di
     assert on_store(data_dir, lambda store: purge(store, clock.now() - clock.DAY)) == 0
     assert purge_all(data_dir) == 1
     assert "3 emails" in command(data_dir, "verify")
+
+
+def test_retention_keeps_mail_that_is_still_to_be_sent(server, monkeypatch):
+    inbox = server.api.post("/inboxes", json={"address": "short", "retention_days": 7}).json()
+    server.send(mail(), to=inbox["address"])
+    due = clock.to_datetime(clock.now() + 10 * clock.DAY).isoformat()
+    letter = {"from": inbox["address"], "to": ["a@postbay.test"], "subject": "Later", "body_text": "Hello"}
+    sent = server.api.post("/sent-emails", json=letter | {"scheduled_at": due}).json()
+    later = SimpleNamespace(now=lambda: clock.now() + 8 * clock.DAY, DAY=clock.DAY)
+    monkeypatch.setattr(purging, "clock", later)
+    on_store(server.data_dir, expire)
+    assert (server.ids(), server.get(f"/sent-emails/{sent['id']}")["status"]) == ([], "scheduled")
+
+
+def test_a_link_to_purged_mail_does_not_serve_what_is_imported_with_its_date(server, tmp_path):
+    def imported(body):
+        (tmp_path / "old.eml").write_bytes(mail(body, date="Mon, 1 Jan 2018 10:00:00 +0000"))
+        command(server.data_dir, "import", tmp_path / "old.eml", *INBOX)
+        return server.ids()[0]
+
+    first = imported("Mine.")
+    link = server.get(f"/emails/{first}/eml")["url"]
+    server.api.delete(f"/emails/{first}").raise_for_status()
+    purge_all(server.data_dir)
+    imported("Another's.")
+    assert server.api.get(link).status_code == 404
 
 
 def test_the_mail_of_a_deleted_inbox_is_kept(data_dir):
