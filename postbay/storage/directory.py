@@ -194,7 +194,9 @@ async def remove_domain(tx: Transaction, doomed: Domain) -> list[str]:
 
 
 async def remove_workspace(tx: Transaction, workspace_id: str) -> None:
+    """Its inboxes' rows stay, blank, for the mail that is still to be purged."""
     await tx.execute("DELETE FROM workspaces WHERE id = ?", workspace_id)
+    await tx.execute("UPDATE inboxes SET address = '', policy = '{}' WHERE workspace_id = ?", workspace_id)
     tx.notify(TOPIC)
 
 

@@ -136,3 +136,10 @@ def test_declared_inboxes_are_made_and_brought_up_to_date(tmp_path, dns):
 def test_a_faulty_declaration_stops_the_start(start_server, tables, fault):
     with pytest.raises(StartupError, match=fault):
         start_server(inboxes=tables)
+
+
+def test_only_a_change_of_retention_takes_the_permission_to_delete(api):
+    inbox_id = api.inboxes_create(retention_days=30)["id"]
+    editor = api.with_key(permissions=["inboxes.update"])
+    assert editor.inboxes_update(id=inbox_id, retention_days=30)["retention_days"] == 30
+    assert editor.refusal("inboxes_update", id=inbox_id, retention_days=1)[0] == 403

@@ -103,13 +103,15 @@ async def _visible_inbox(tx: Transaction, scope: Scope, inbox_id: str) -> direct
     return inbox
 
 
-async def _columns(tx: Transaction, caller: Caller, options: InboxOptions) -> dict[str, Any]:
+async def _columns(
+    tx: Transaction, caller: Caller, options: InboxOptions, retention_days: int | None = None
+) -> dict[str, Any]:
     """Of the options that were given. Null stands for the default."""
     if options.agent_id:
         agent = await agents.agent(tx, options.agent_id)
         if agent is None or agent.workspace_id != caller.scope.workspace_id:
             raise not_found("agent")
-    if options.retention_days:
+    if options.retention_days not in (None, retention_days):
         _require_deletion(caller)
     columns = {
         "agent_id": ("agent_id", options.agent_id),
@@ -197,7 +199,7 @@ async def inboxes_update(call: Call, arguments: UpdateInbox) -> Inbox:
             raise RequestError(
                 403, "forbidden", "A key confined to inboxes cannot change their agent or expiry."
             )
-        await directory.change(tx, inbox, **await _columns(tx, call.caller, arguments))
+        await directory.change(tx, inbox, **await _columns(tx, call.caller, arguments, inbox.retention_days))
         inboxes.record(tx, inbox, "inbox.updated")
         return inbox
 
