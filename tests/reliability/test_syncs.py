@@ -11,7 +11,7 @@ import pytest
 
 from tests.reliability.strace import attached, calls
 from tests.reliability.support import POSTBAY, large_mail, report, size
-from tests.support.server import mail, running_process
+from tests.support.server import eventually, mail, running_process
 
 pytestmark = [pytest.mark.external, pytest.mark.sqlite_only]
 
@@ -53,9 +53,11 @@ def test_a_commit_that_a_crash_left_unsynced_is_synced_before_its_retry_gets_250
     """The restart finds that commit in the kernel's cache, so the retry itself has nothing to write."""
     raw, file = mail(), tmp_path / "restart.trace"
     with running_process(tmp_path / "data", dns) as server:
+        # The first purge empties the log. A new log's first sync is of its header, not of a commit.
+        database, log = server.data_dir / "postbay.db", server.data_dir / "postbay.db-wal"
+        eventually(lambda: log.stat().st_size < database.stat().st_size)
         server.send(mail())
-        only_log = ["-P", server.data_dir / "postbay.db-wal"]
-        killing = attached(server, *only_log, "-e", f"inject={','.join(SYNCS)}:signal=KILL")
+        killing = attached(server, "-P", log, "-e", f"inject={','.join(SYNCS)}:signal=KILL")
         with killing, pytest.raises(smtplib.SMTPServerDisconnected):
             server.send(raw)
     strace = ["strace", "-D", "-f", "-y", "-o", file, "-e", f"trace={','.join(SYNCS)},listen"]
