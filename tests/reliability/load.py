@@ -124,7 +124,7 @@ class Load:
             try:
                 while not ending.wait(sender.pause(self._mean_pause)):
                     sender.step(server)
-            except (ConnectionError, smtplib.SMTPServerDisconnected, httpx.TransportError):
+            except ConnectionError, smtplib.SMTPServerDisconnected, httpx.TransportError:
                 if not ending.is_set():
                     raise
 
@@ -149,7 +149,7 @@ class Load:
 
     def check_jobs(self, server):
         """Each job was done, and made exactly one reply. Returns how many there were."""
-        eventually(lambda: not any(self._unfinished(server)), timeout=120)
+        eventually(lambda: _statuses(server, "/emails", to=ANSWERED) <= {"processed", "failed"}, 120)
         asked = sorted(letter.id for letter in self.kept if letter.to == ANSWERED)
         assert sorted(email["id"] for email in everything(server, "/emails", status="processed")) == asked
         assert sorted(sent["in_reply_to"] for sent in everything(server, "/sent-emails")) == asked
@@ -157,7 +157,7 @@ class Load:
 
     def check_deliveries(self, server, relay):
         """Each reply reached the relay. Returns how many came again, always as the very same bytes."""
-        eventually(lambda: not any(server.ids("/sent-emails", status=s) for s in ("queued", "deferred")), 120)
+        eventually(lambda: not _statuses(server, "/sent-emails") & {"queued", "deferred"}, 120)
         copies = defaultdict(set)
         for taken in relay.taken:
             copies[taken.message["Subject"]].add(taken.raw)
@@ -166,5 +166,7 @@ class Load:
         }
         return len(relay.taken) - len(copies)
 
-    def _unfinished(self, server):
-        return (server.ids(to=ANSWERED, status=status) for status in ("approved", "processing", "approved"))
+
+def _statuses(server, path, **filters):
+    """From one list: mail that changes its status could slip between a list for each."""
+    return {item["status"] for item in everything(server, path, **filters)}
