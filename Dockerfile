@@ -1,4 +1,4 @@
-FROM python:3.13-slim
+FROM python:3.14-slim
 
 WORKDIR /src
 COPY requirements.txt requirements-dev.txt ./

@@ -31,15 +31,15 @@ generate: install
 
 # Pins every version again after a change to pyproject.toml. Needs uv.
 lock:
-	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml \
+	uv pip compile -q --universal --python-version 3.14 --no-header --no-annotate pyproject.toml \
 		-o requirements.txt
-	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml \
+	uv pip compile -q --universal --python-version 3.14 --no-header --no-annotate pyproject.toml \
 		--all-extras --group dev -c requirements.txt -o requirements-dev.txt
-	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml \
+	uv pip compile -q --universal --python-version 3.14 --no-header --no-annotate pyproject.toml \
 		--all-extras --group test -c requirements-dev.txt -o requirements-test.txt
 
 $(VENV)/.runtime: requirements.txt pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Postbay needs Python 3.11 or newer: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "Postbay needs Python 3.14 or newer: make PYTHON=python3.14")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install -q -r requirements.txt -e .
 	$(BIN)/python -m compileall -q postbay

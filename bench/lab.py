@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from time import perf_counter
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from bench import BenchError
 from bench.filling import fill_directly
@@ -18,9 +18,6 @@ from bench.options import Options
 from bench.report import progress
 from bench.servers import ApiServer, Postbay, Server, until
 from bench.smtp_load import Load, Sent, send
-
-S = TypeVar("S", bound=Server)
-T = TypeVar("T")
 
 FIRST_STORED = 10_000_000
 """The mail in a filled store is numbered from here, apart from any that a run sends."""
@@ -50,7 +47,7 @@ class Lab:
         self._spent = 0
         self._filled: dict[type[Server], Path] = {}
 
-    def interleaved(self, contenders: Sequence[T]) -> Iterator[T]:
+    def interleaved[T](self, contenders: Sequence[T]) -> Iterator[T]:
         """Each once a round, and each round in another order, so that drift favours none."""
         for start in range(self.options.rounds):
             yield from (contenders[(start + step) % len(contenders)] for step in range(len(contenders)))
@@ -67,7 +64,7 @@ class Lab:
         return messages
 
     @asynccontextmanager
-    async def running(self, kind: type[S], store: Path | None = None) -> AsyncIterator[S]:
+    async def running[S: Server](self, kind: type[S], store: Path | None = None) -> AsyncIterator[S]:
         """A ready server with an empty store, or with the given one: a copy, unless --quick-fill made it."""
         folder = Path(tempfile.mkdtemp(dir=self.scratch))
         folder.chmod(0o755)

@@ -113,7 +113,7 @@ class ApiServer(Server):
         client = HttpClient(self.http_port)
         try:
             await client.request("GET", "/readyz")
-        except (ConnectionError, BenchError):
+        except ConnectionError, BenchError:
             return False
         finally:
             client.close()

@@ -78,7 +78,7 @@ class Postgres:
     def _is_ready(self) -> bool:
         try:
             return bool(self.query("SELECT 1"))
-        except (OSError, asyncpg.PostgresError):
+        except OSError, asyncpg.PostgresError:
             return False
 
     def stop(self) -> None:
@@ -134,7 +134,7 @@ class S3:
         try:
             httpx.put(f"{filer}/buckets/{_BUCKET}/first", content=b"1", trust_env=False).raise_for_status()
             self.bucket.put("second", bytes(300_000))
-        except (httpx.HTTPError, BaseError, OSError):
+        except httpx.HTTPError, BaseError, OSError:
             return False
         return True
 

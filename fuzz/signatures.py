@@ -86,7 +86,7 @@ def _check_no_fault_is_hidden(message: SignedMessage) -> None:
     for step in steps:
         try:
             step()
-        except (BadSignature, ValueError, KeyError):  # a tag that is malformed or missing
+        except BadSignature, ValueError, KeyError:  # a tag that is malformed or missing
             pass
         except Exception as error:
             *_, (frame, _) = traceback.walk_tb(error.__traceback__)

@@ -28,7 +28,10 @@ def from_datetime(moment: datetime) -> int:
 
 
 def new_id() -> str:
-    """A version 7 UUID (RFC 9562 §5.7), so that new rows go to the end of an index."""
+    """A version 7 UUID (RFC 9562 §5.7), so that new rows go to the end of an index.
+
+    Leases and Message-IDs must be hard to guess, and `uuid.uuid7` counts up within a millisecond.
+    """
     millis, noise = f"{now() // 1000:012x}", os.urandom(10).hex()
     variant = "89ab"[int(noise[3], 16) & 3]
     return f"{millis[:8]}-{millis[8:]}-7{noise[:3]}-{variant}{noise[4:7]}-{noise[8:]}"

@@ -29,7 +29,7 @@ def has_ipv6() -> bool:
     return True
 
 
-def bind(address: "HostPort", *, both_families: bool = True) -> socket.socket:
+def bind(address: HostPort, *, both_families: bool = True) -> socket.socket:
     """Raises OSError with the address as its `filename`. `both_families` lets `[::]` take IPv4 too."""
     family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
     dual = both_families and address.host == "::" and socket.has_dualstack_ipv6()
@@ -48,7 +48,7 @@ def explain_bind_failure(error: OSError, setting: str) -> tuple[str, str]:
     return f"Cannot listen on {error.filename}: {cause}", _fix(error, host_port(error.filename), setting)
 
 
-def _fix(error: OSError, address: "HostPort", setting: str) -> str:
+def _fix(error: OSError, address: HostPort, setting: str) -> str:
     host, port = address
     if error.errno == errno.EADDRINUSE:
         usual = " (often Postfix or Exim: `sudo systemctl disable --now postfix`)" if port == 25 else ""

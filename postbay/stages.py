@@ -6,18 +6,16 @@ runs much faster when every waiting message is parsed, then every one is verifie
 
 from collections.abc import Awaitable, Generator
 from types import coroutine
-from typing import TypeVar, cast
-
-T = TypeVar("T")
+from typing import cast
 
 
 @coroutine
-def next_stage() -> Generator[None, None, None]:
+def next_stage() -> Generator[None]:
     """Lets the other messages finish this stage."""
     yield
 
 
-def run_through(work: Awaitable[T]) -> T:
+def run_through[T](work: Awaitable[T]) -> T:
     """Runs, without an event loop, work that waits for nothing but its next stage."""
     steps = work.__await__()
     try:

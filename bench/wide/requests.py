@@ -64,7 +64,7 @@ def _milliseconds(seconds: float) -> str:
 
 
 @contextmanager
-def _probed(port: int) -> Iterator["Synchronized[float]"]:
+def _probed(port: int) -> Iterator[Synchronized[float]]:
     """The slowest answer of /healthz. A process of its own asks, so that our work does not delay it."""
     context = get_context("spawn")
     longest = context.Value("d")
@@ -79,7 +79,7 @@ def _probed(port: int) -> Iterator["Synchronized[float]"]:
         prober.join()
 
 
-def _probe(port: int, longest: "Synchronized[float]") -> None:
+def _probe(port: int, longest: Synchronized[float]) -> None:
     connection = HTTPConnection("127.0.0.1", port)
     while True:
         started = time.perf_counter()

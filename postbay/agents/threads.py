@@ -4,12 +4,9 @@ import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-async def in_own_thread(call: Callable[[], T]) -> T:
+async def in_own_thread[T](call: Callable[[], T]) -> T:
     future: Future[T] = Future()
 
     def run() -> None:

@@ -7,7 +7,6 @@ import secrets
 from collections.abc import Awaitable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from postbay import clock
 from postbay.api.interruption import unless
@@ -20,8 +19,6 @@ from postbay.storage.directory import Workspace
 from postbay.storage.keys import Key
 from postbay.storage.scope import Scope
 from postbay.storage.wakeups import TopicCache, wait_for_event
-
-T = TypeVar("T")
 
 OPERATOR = "operator"
 
@@ -100,7 +97,7 @@ class Gatekeeper:
         if not caller.may(permission):
             raise RequestError(403, "forbidden", f"This key lacks the permission {permission}.")
 
-    async def while_valid(self, caller: Caller, work: Awaitable[T]) -> T:
+    async def while_valid[T](self, caller: Caller, work: Awaitable[T]) -> T:
         """Ends the work with a 401 as soon as the caller's key is revoked or expires."""
         if caller.is_operator:
             return await work

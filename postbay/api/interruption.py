@@ -2,12 +2,9 @@
 
 import asyncio
 from collections.abc import Awaitable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-async def unless(interruption: Awaitable[Exception], work: Awaitable[T]) -> T:
+async def unless[T](interruption: Awaitable[Exception], work: Awaitable[T]) -> T:
     """The work's result. If the interruption comes first, the work is cancelled and that is raised."""
     working, watching = asyncio.ensure_future(work), asyncio.ensure_future(interruption)
     try:

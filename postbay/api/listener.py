@@ -81,7 +81,7 @@ class _Listener:
     def _accept(self) -> None:
         try:
             accepted, _ = self._listening.accept()
-        except (BlockingIOError, ConnectionAbortedError):
+        except BlockingIOError, ConnectionAbortedError:
             return
         except OSError as error:
             log.error("Not accepting HTTP connections for a second: %s", error)

@@ -3,16 +3,13 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 _QUICK_SECONDS = 0.03
 _REST_FACTOR = 4
 _LONGEST_REST_SECONDS = 2
 
 
-def paced(look: Callable[[], Awaitable[T]]) -> Callable[[], Awaitable[T]]:
+def paced[T](look: Callable[[], Awaitable[T]]) -> Callable[[], Awaitable[T]]:
     """A slow look has queued behind others, so the next one holds back. A quick one delays nothing."""
     not_before = 0.0
 

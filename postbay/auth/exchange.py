@@ -63,7 +63,7 @@ async def _ask_one(name: dns.name.Name, record_type: str, server: Nameserver) ->
         if response.rcode() == dns.rcode.FORMERR:  # a server without EDNS (RFC 6891 §7)
             response = await _send(dns.message.make_query(name, record_type), server)
         return _read(response, record_type)
-    except (OSError, EOFError, ValueError, dns.exception.DNSException):
+    except OSError, EOFError, ValueError, dns.exception.DNSException:
         return None
 
 

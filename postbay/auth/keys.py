@@ -88,7 +88,7 @@ def _read_key(record: str) -> _Key:
         _check_use(tags)
         key_type = tags.get(b"k", b"rsa").decode()
         return _Key(_load(key_type, b64decode(tags[b"p"])), key_type, b"s" not in _listed(tags, b"t", b""))
-    except (InvalidTagValueList, KeyError, ValueError, UnsupportedAlgorithm):
+    except InvalidTagValueList, KeyError, ValueError, UnsupportedAlgorithm:
         raise BadSignature("the key record is malformed") from None
 
 

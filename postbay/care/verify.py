@@ -67,7 +67,7 @@ async def _check_emails(store: Store, progress: Progress) -> int:
                 )
             done += len(page)
             progress.show("Checking emails", done, total)
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         progress.problem(f"an email's record, after the oldest {done}, cannot be read")
     return done
 

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 import uvloop
 from rich.console import Console
@@ -16,8 +15,6 @@ from postbay.config.settings import Settings, load_settings
 from postbay.errors import StartupError, StorageUnavailable
 from postbay.logs import configure_logging, printable
 from postbay.storage.store import DATABASE, Store, open_store
-
-T = TypeVar("T")
 
 
 class Bars:
@@ -88,7 +85,7 @@ def check_owner(data_dir: Path) -> None:
         )
 
 
-def on_store(settings: Settings, work: Callable[[Store], Awaitable[T]]) -> T:
+def on_store[T](settings: Settings, work: Callable[[Store], Awaitable[T]]) -> T:
     async def run() -> T:
         async with open_store(settings.data_dir, settings.storage) as store:
             return await work(store)

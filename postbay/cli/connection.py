@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,7 +11,6 @@ from postbay.cli.options import config_option
 if TYPE_CHECKING:
     from postbay.client import Client
 
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 _OPTIONS = [
     click.option("--url", envvar="POSTBAY_URL", metavar="URL", help="The server. Default: the local one."),
@@ -31,7 +30,7 @@ _OPTIONS = [
 ]
 
 
-def client_options(command: Command) -> Command:
+def client_options[Command: Callable[..., Any]](command: Command) -> Command:
     """Gives a command `config_file`, `url`, `key` and `workspace`, which are what `connect` takes."""
     for option in _OPTIONS if isinstance(command, click.Command) else reversed(_OPTIONS):
         command = option(command)
@@ -43,7 +42,7 @@ def connect(
     url: str | None = None,
     key: str | None = None,
     workspace: str | None = None,
-) -> "Client":
+) -> Client:
     from postbay import client
 
     return client.connect(config_file, url, key, workspace)

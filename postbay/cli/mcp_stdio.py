@@ -60,7 +60,7 @@ class _Upstream:
             if "result" in answer:
                 return answer["result"]
             code, message = answer["error"]["code"], answer["error"]["message"]
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             raise PostbayError(
                 f"{self._url} answered {response.status_code} {response.reason_phrase}, and not in MCP."
             ) from None

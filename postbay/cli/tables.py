@@ -59,4 +59,4 @@ def _row(cells: Sequence[str], widths: Sequence[int], *, cut: bool) -> str:
         room = width - cell_len(text)
         return set_cell_size(text, width - 1) + "…" if cut and room < 0 else text + " " * room
 
-    return _GAP.join(map(sized, cells, widths)).rstrip()
+    return _GAP.join(map(sized, cells, widths, strict=True)).rstrip()

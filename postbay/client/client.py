@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Iterator
 from datetime import date
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
 from postbay.client.errors import NoMail, PostbayError, Unreachable
@@ -20,7 +20,6 @@ if TYPE_CHECKING:  # the models, TLS and HTTP are imported on first use, so that
     from postbay.views.email import Email, EmailSummary
 
 Json = dict[str, Any]
-Model = TypeVar("Model", bound="BaseModel")
 
 _LONGEST_WAIT = 120
 
@@ -34,7 +33,7 @@ class Client:
         key: str,
         *,
         workspace: str | None = None,
-        tls: "ssl.SSLContext | None" = None,
+        tls: ssl.SSLContext | None = None,
         timeout: float = 60,
     ) -> None:
         from postbay.client.transport import Transport
@@ -63,7 +62,7 @@ class Client:
             raise Unreachable(f"The answer from {self.url} is not Postbay's: it is not JSON.") from None
         return result
 
-    def call_as(self, model: type[Model], name: str, /, **arguments: Any) -> Model:
+    def call_as[Model: BaseModel](self, model: type[Model], name: str, /, **arguments: Any) -> Model:
         """The operation's result, as one of the models in `postbay.views`."""
         return model.model_validate(self.call(name, **arguments))
 
@@ -91,18 +90,18 @@ class Client:
     def items(self, name: str, /, **arguments: Any) -> Iterator[Json]:
         return (item for page in self.pages(name, **arguments) for item in page["items"])
 
-    def emails(self, **filters: Any) -> "Iterator[EmailSummary]":
+    def emails(self, **filters: Any) -> Iterator[EmailSummary]:
         """Every email that matches, newest first. Takes the arguments of `emails_search`."""
         from postbay.views.email import EmailSummary
 
         return map(EmailSummary.model_validate, self.items("emails_search", **filters))
 
-    def email(self, id: str, **options: Any) -> "Email":
+    def email(self, id: str, **options: Any) -> Email:
         from postbay.views.email import Email
 
         return self.call_as(Email, "emails_get", id=id, **options)
 
-    def conversation(self, id: str, **options: Any) -> "Conversation":
+    def conversation(self, id: str, **options: Any) -> Conversation:
         from postbay.views.conversation import Conversation
 
         return self.call_as(Conversation, "conversations_get", id=id, **options)
@@ -117,7 +116,7 @@ class Client:
                 return result
             filters["since"] = result["cursor"]
 
-    def wait_for(self, *, timeout: float = 25, **filters: Any) -> "Email":
+    def wait_for(self, *, timeout: float = 25, **filters: Any) -> Email:
         """The email that `emails_wait` finds. Raises NoMail when none comes."""
         from postbay.views.email import Email
 

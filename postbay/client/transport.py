@@ -71,7 +71,7 @@ class Transport:
     def _refusal(self, response: http.client.HTTPResponse) -> PostbayError:
         try:
             return ApiError(response.status, json.loads(response.read())["error"])
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             if response.status == 413:  # often from a proxy, and not worth trying again
                 message = "The request is larger than the server, or a proxy before it, allows."
                 return ApiError(413, {"code": "too_large", "message": message})

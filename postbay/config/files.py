@@ -75,5 +75,5 @@ def announcing(data_dir: Path, address: ApiAddress) -> Iterator[None]:
 def announced(data_dir: Path) -> ApiAddress | None:
     try:
         return ApiAddress(**json.loads((data_dir / _ADDRESS_FILE).read_bytes()))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None

@@ -24,7 +24,7 @@ class HostPort(NamedTuple):
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
-    def reachable(self) -> "HostPort":
+    def reachable(self) -> HostPort:
         """Where a program on this machine finds a listener."""
         return self._replace(host={"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host))
 
@@ -65,6 +65,7 @@ def _listed(value: object) -> object:
     return [item.strip() for item in value.split(",") if item.strip()]
 
 
+# Not a `type` statement, behind which pydantic-settings would not see NoDecode.
 Listed = Annotated[list[T], NoDecode, BeforeValidator(_listed)]
 Endpoint = Annotated[HostPort, NoDecode, PlainValidator(host_port, json_schema_input_type=str)]
 Network = Annotated[IPv4Network | IPv6Network, PlainValidator(_network, json_schema_input_type=str)]

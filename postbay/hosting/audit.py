@@ -177,7 +177,7 @@ class _Audit:
         """checkdmarc's reports do not tell a missing record from a failed look-up. This does."""
         try:
             return list(self.checkdmarc.utils.query_dns(name, record_type, **self._options))
-        except (dns.resolver.NXDOMAIN, dns.resolver.NoAnswer):
+        except dns.resolver.NXDOMAIN, dns.resolver.NoAnswer:
             return []
 
 

@@ -115,7 +115,7 @@ def _decode_labelled(data: bytes, codec: str) -> str:
 def _strictly(data: bytes, codec: str) -> str | None:
     try:
         return data.decode(codec)
-    except (UnicodeError, RuntimeError):  # the ISO 2022 codecs raise RuntimeError on some escapes
+    except UnicodeError, RuntimeError:  # the ISO 2022 codecs raise RuntimeError on some escapes
         return None
 
 

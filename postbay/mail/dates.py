@@ -26,7 +26,7 @@ def parse_date(text: str) -> datetime | None:
         else:
             moment = _unusual_date(text[:_MAX_DATE_CHARS])
         return moment.astimezone(UTC) if moment.year >= _FIRST_YEAR else None
-    except (ValueError, OverflowError, IndexError):
+    except ValueError, OverflowError, IndexError:
         return None
 
 

@@ -33,13 +33,13 @@ class Part:
     transfer_encoding: str  # "" when the bytes stand for themselves
     start: int  # of the body
     end: int
-    children: list["Part"]
+    children: list[Part]
 
     @property
     def charset(self) -> str | None:
         return self.parameters.get("charset", "")[:80].lower() or None
 
-    def leaves(self) -> list["Part"]:
+    def leaves(self) -> list[Part]:
         return [leaf for child in self.children for leaf in child.leaves()] if self.children else [self]
 
 

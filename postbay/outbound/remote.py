@@ -189,7 +189,7 @@ async def _mx_session(settings: Settings, host: str, address: str) -> AsyncItera
         if smtp.supports_extension("starttls"):
             try:
                 await smtp.starttls(server_hostname=host, tls_context=_unverified_tls())
-            except (SMTPException, OSError):
+            except SMTPException, OSError:
                 smtp.close()
                 await smtp.connect()
         yield smtp

@@ -28,7 +28,7 @@ class Budget:
         self._setting = setting
         self._shares: dict[Transfer, int] = {}  # oldest first
 
-    def take(self, transfer: "Transfer", size: int) -> None:
+    def take(self, transfer: Transfer, size: int) -> None:
         while size > self._free:
             rejection = Rejection(Reply.TOO_MUCH_IN_FLIGHT, f"reached {self._setting}")
             oldest = next((other for other in self._shares if other.arriving), transfer)
@@ -38,7 +38,7 @@ class Budget:
         self._free -= size
         self._shares[transfer] = self._shares.get(transfer, 0) + size
 
-    def give_back(self, transfer: "Transfer") -> None:
+    def give_back(self, transfer: Transfer) -> None:
         self._free += self._shares.pop(transfer, 0)
 
 

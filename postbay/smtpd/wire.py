@@ -19,7 +19,7 @@ class Wire(asyncio.Protocol):
     interrupts anything else, so a client that hangs up cannot cancel the storing of its message.
     """
 
-    def __init__(self, on_connect: Callable[["Wire"], None]) -> None:
+    def __init__(self, on_connect: Callable[[Wire], None]) -> None:
         self.closed = False
         self.overrun = False  # closed because the client does not read its replies
         self.active_at = monotonic()  # of the last whole line or chunk; a trickled line does not count

@@ -5,8 +5,8 @@ import fcntl
 import os
 import secrets
 import tempfile
-import threading
 from collections.abc import AsyncIterator, Collection, Iterator
+from compression import zstd
 from contextlib import (
     AbstractAsyncContextManager,
     AbstractContextManager,
@@ -18,8 +18,6 @@ from contextlib import (
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
-
-import zstandard
 
 from postbay.errors import StartupError
 from postbay.storage.spool import Spool
@@ -39,26 +37,15 @@ class Blob:
     reading: bytes | None = None
 
 
-class _Codec(threading.local):
-    """One for each thread: making a context takes nearly as long as packing a small message."""
-
-    def __init__(self) -> None:
-        self.packer = zstandard.ZstdCompressor(level=1)
-        self.unpacker = zstandard.ZstdDecompressor()
-
-
-_CODEC = _Codec()
-
-
 def compress(data: bytes) -> bytes:
-    return _CODEC.packer.compress(data)
+    return zstd.compress(data, level=1)
 
 
 def decompress(packed: bytes) -> bytes:
     """Raises ValueError when it is damaged."""
     try:
-        return _CODEC.unpacker.decompress(packed)
-    except zstandard.ZstdError as error:
+        return zstd.decompress(packed)
+    except zstd.ZstdError as error:
         raise ValueError(str(error)) from None
 
 

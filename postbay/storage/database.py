@@ -3,17 +3,14 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
+from typing import Any, Concatenate, Protocol
 
 from postbay.errors import StorageUnavailable
 from postbay.storage.transaction import Transaction, last_number
 from postbay.storage.wakeups import Wakeups
 
-T = TypeVar("T")
-Item = TypeVar("Item")
-P = ParamSpec("P")
-Work = Callable[[Transaction], Awaitable[T]]
-BatchWork = Callable[[Transaction, list[Item]], Awaitable[Sequence[T]]]
+type Work[T] = Callable[[Transaction], Awaitable[T]]
+type BatchWork[Item, T] = Callable[[Transaction, list[Item]], Awaitable[Sequence[T]]]
 
 _MAX_WAITS = 10
 _TURNS_FROM_SOCKET_TO_WRITE = 8  # of the event loop
@@ -22,9 +19,9 @@ _TURNS_FROM_SOCKET_TO_WRITE = 8  # of the event loop
 class Backend(Protocol):
     """Runs work in one transaction. Raises StorageUnavailable when the database itself fails."""
 
-    async def read(self, work: Work[T]) -> T: ...
+    async def read[T](self, work: Work[T]) -> T: ...
 
-    async def write(self, work: Work[T]) -> T:
+    async def write[T](self, work: Work[T]) -> T:
         """Writers take turns, across processes too, and the commit is on disk before this returns."""
 
     async def reclaim(self) -> None:
@@ -54,12 +51,12 @@ class Database:
         self._queue: _Queue = {}
         self._writer: asyncio.Task[None] | None = None
 
-    async def read(
+    async def read[T, **P](
         self, work: Callable[Concatenate[Transaction, P], Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
         return await self._backend.read(lambda tx: work(tx, *args, **kwargs))
 
-    def write(
+    def write[T, **P](
         self, work: Callable[Concatenate[Transaction, P], Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
     ) -> asyncio.Future[T]:
         """All of the work is committed or none, even if its caller is cancelled meanwhile."""
@@ -69,7 +66,7 @@ class Database:
 
         return self.write_batched(alone, None)
 
-    def write_batched(self, work: BatchWork[Item, T], item: Item) -> asyncio.Future[T]:
+    def write_batched[T, Item](self, work: BatchWork[Item, T], item: Item) -> asyncio.Future[T]:
         """Items queued for the same work reach it as one list. If that fails, each is tried alone."""
         done = asyncio.get_running_loop().create_future()
         self._queue.setdefault(work, []).append(_Write(item, done))

@@ -35,7 +35,7 @@ class Filter:
     terms: list[Term] = field(default_factory=list)
     also: list[Sql] = field(default_factory=list)  # further conditions on `m`
 
-    def and_within(self, bound: Bound) -> "Filter":
+    def and_within(self, bound: Bound) -> Filter:
         return replace(self, bounds=[*self.bounds, bound])
 
     def narrow(self, query: Query) -> None:

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import TypeVar
 
 from pydantic import TypeAdapter
 
@@ -16,13 +15,11 @@ from postbay.storage.messages import Message
 from postbay.storage.spool import mapped
 from postbay.storage.transaction import Transaction
 
-T = TypeVar("T")
-
 _QUICK_BYTES = 128 * 1024
 _READING = TypeAdapter(ParsedMail)
 
 
-async def off_loop(size_bytes: int, work: Callable[[], T]) -> T:
+async def off_loop[T](size_bytes: int, work: Callable[[], T]) -> T:
     """Work on a large message goes to a thread. For a small one, the trip would cost more than the work."""
     return work() if size_bytes <= _QUICK_BYTES else await asyncio.to_thread(work)
 
@@ -64,14 +61,16 @@ class Reader:
     async def parsed(self, message: Message) -> ParsedMail:
         return (await self.each([message], lambda parsed: parsed))[0]
 
-    async def each(self, messages: Sequence[Message], derive: Callable[[ParsedMail], T]) -> list[T]:
+    async def each[T](self, messages: Sequence[Message], derive: Callable[[ParsedMail], T]) -> list[T]:
         """What `derive` makes of each message. Only one is held in parsed form at a time."""
         derived: list[T] = []
         while page := walk.first_page(messages[len(derived) :]):
             derived += await self._each_at_once(page, derive)
         return derived
 
-    async def _each_at_once(self, messages: Sequence[Message], derive: Callable[[ParsedMail], T]) -> list[T]:
+    async def _each_at_once[T](
+        self, messages: Sequence[Message], derive: Callable[[ParsedMail], T]
+    ) -> list[T]:
         found = await self._fetch(messages)
         size_bytes = sum(message.size_bytes for message in messages)
         return await off_loop(size_bytes, lambda: [derive(_parse(blob)) for blob in found])

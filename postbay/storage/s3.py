@@ -110,7 +110,7 @@ class S3BlobFiles:
     async def _shows_trial(self) -> bool:
         try:
             await self._bucket.head_async(_TRIAL)
-        except (BaseError, OSError):
+        except BaseError, OSError:
             return False
         return True
 

@@ -12,7 +12,7 @@ class Scope:
     def sees(self, workspace_id: str, inbox_id: str) -> bool:
         return workspace_id == self.workspace_id and (self.inbox_ids is None or inbox_id in self.inbox_ids)
 
-    def within(self, inbox_ids: Collection[str]) -> "Scope":
+    def within(self, inbox_ids: Collection[str]) -> Scope:
         kept = tuple(inbox_id for inbox_id in inbox_ids if self.sees(self.workspace_id, inbox_id))
         return Scope(self.workspace_id, kept)
 

@@ -30,7 +30,7 @@ _USUAL_MIN_FREE_BYTES = 200_000_000
 
 
 class Store:
-    def __init__(self, data_dir: Path, settings: StorageSettings, parts: "_Parts", secret: bytes) -> None:
+    def __init__(self, data_dir: Path, settings: StorageSettings, parts: _Parts, secret: bytes) -> None:
         self.spool_dir = data_dir / _SPOOL
         self.db = parts.db
         self.index = parts.index

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import batched
 
 from pydantic_core import from_json
 
@@ -74,7 +75,7 @@ class Threader:
         self._links: dict[tuple[str, str], _Link] = {}
 
     @classmethod
-    async def for_batch(cls, tx: Transaction, batch: Sequence[Message]) -> "Threader":
+    async def for_batch(cls, tx: Transaction, batch: Sequence[Message]) -> Threader:
         threader = cls(tx)
         by_inbox: dict[str, set[str]] = {}
         for message in batch:
@@ -128,8 +129,7 @@ class Threader:
         return self._links.get((message.inbox_id, message_id)) if message_id else None
 
     async def _load(self, inbox_id: str, ids: list[str]) -> None:
-        for start in range(0, len(ids), _IDS_PER_QUERY):
-            some = ids[start : start + _IDS_PER_QUERY]
+        for some in batched(ids, _IDS_PER_QUERY, strict=False):
             sql = "SELECT message_id, thread_id, owner_id FROM thread_links WHERE inbox_id = ? AND message_id"
             for row in await self._tx.rows(f"{sql} IN ({marks(some)})", inbox_id, *some):
                 self._links[inbox_id, row[0]] = _Link(row[1], row[2])
@@ -214,10 +214,10 @@ async def leave_out(tx: Transaction, thread_id: str, deleted: Sequence[Message])
         end = "SELECT key FROM messages WHERE thread_id = ? AND deleted_at IS NULL ORDER BY key"
         thread.first_key = await tx.value(f"{end} LIMIT 1", thread.id) or thread.first_key
         thread.last_key = await tx.value(f"{end} DESC LIMIT 1", thread.id) or thread.last_key
-        people = list({person for message in deleted for person in _people_in(message)})
+        people = {person for message in deleted for person in _people_in(message)}
         gone: set[str] = set()
-        for start in range(0, len(people), _IDS_PER_QUERY):
-            gone |= await _absent_from(tx, thread, set(people[start : start + _IDS_PER_QUERY]))
+        for some in batched(people, _IDS_PER_QUERY, strict=False):
+            gone |= await _absent_from(tx, thread, set(some))
         thread.participants = [person for person in thread.participants if person not in gone]
         await _save(tx, thread)
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import batched, chain
 from typing import Any, Protocol
 
 from pydantic_core import to_json
@@ -83,8 +83,7 @@ class Transaction(ABC):
             if before_sql is not None and table not in before_sql:
                 continue
             rows = self._inserts.pop((table, columns))
-            for start in range(0, len(rows), _ROWS_PER_INSERT):
-                some = rows[start : start + _ROWS_PER_INSERT]
+            for some in batched(rows, _ROWS_PER_INSERT, strict=False):
                 values = ",".join([f"({marks(columns)})"] * len(some))
                 sql = f"INSERT INTO {table} ({','.join(columns)}) VALUES {values}"
                 await self._execute(sql, list(chain.from_iterable(some)))

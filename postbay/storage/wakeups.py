@@ -3,9 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 _MAX_CACHED = 50_000
 
@@ -42,7 +39,7 @@ class Wakeups:
             if not self._listeners[topic]:
                 del self._listeners[topic]
 
-    async def until(self, topic: str, timeout: float, look: Callable[[], Awaitable[T | None]]) -> T | None:
+    async def until[T](self, topic: str, timeout: float, look: Callable[[], Awaitable[T | None]]) -> T | None:
         """Look now and after each wake-up, until something is found or the time is up."""
         loop = asyncio.get_running_loop()
         deadline = loop.time() + timeout
@@ -60,7 +57,7 @@ async def wait_for_event(event: asyncio.Event, timeout: float | None) -> None:
     event.clear()
 
 
-class TopicCache(Generic[T]):
+class TopicCache[T]:
     """Remembers answers until their topic is woken."""
 
     def __init__(self, wakeups: Wakeups, topic: str) -> None:

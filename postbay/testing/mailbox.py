@@ -124,7 +124,7 @@ class Postbay(_Mailbox):
         __tracebackhide__ = True
         return self._wait_for(to, subject, timeout, filters)
 
-    def for_asyncio(self) -> "AsyncPostbay":
+    def for_asyncio(self) -> AsyncPostbay:
         return AsyncPostbay(self.smtp_address, self.client)
 
 

@@ -19,7 +19,7 @@ def postbay_options() -> dict[str, Any]:
 @pytest.fixture
 def postbay(
     request: pytest.FixtureRequest, postbay_options: dict[str, Any]
-) -> "Iterator[Postbay | AsyncPostbay]":
+) -> Iterator[Postbay | AsyncPostbay]:
     """A mail server of this test's own. Send to its `smtp_address`, then `wait_for(to=..., subject=...)`.
 
     In an `async def` test, await `wait_for`.

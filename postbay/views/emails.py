@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 from postbay.mail import model
 from postbay.mail.headers import header_pairs
@@ -18,8 +18,6 @@ from postbay.storage.reader import off_loop, open_small, quick_blobs
 from postbay.storage.store import Store
 from postbay.storage.transaction import Transaction
 from postbay.views.email import Email, EmailSummary
-
-T = TypeVar("T")
 
 PAGE_CHARS = 12_000
 _MAX_COMPACT_ITEMS = 50
@@ -112,7 +110,7 @@ async def loaded_email(store: Store, loaded: Loaded, view: Compact | None) -> Em
     return Email.model_validate(email_fields(message, headers, replies) | read, from_attributes=True)
 
 
-async def read_message(
+async def read_message[T](
     store: Store,
     message: Message,
     quick_blob: Blob | None,

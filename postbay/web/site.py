@@ -40,7 +40,7 @@ class Site:
         return {file.name: file.read_bytes() for file in (files(__package__) / "static").iterdir()}
 
     @cached_property
-    def _templates(self) -> "Environment":
+    def _templates(self) -> Environment:
         from postbay.web.templating import environment
 
         versions = {name: hashlib.sha256(content).hexdigest()[:8] for name, content in self._files.items()}

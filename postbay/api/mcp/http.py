@@ -42,7 +42,7 @@ class _Endpoint:
             self._running.cancel()
             await asyncio.wait([self._running])
 
-    async def _start(self) -> "StreamableHTTPSessionManager":
+    async def _start(self) -> StreamableHTTPSessionManager:
         async with self._starting:
             if self._manager is None:
                 manager, ready = await asyncio.to_thread(self._load), asyncio.Event()
@@ -51,13 +51,13 @@ class _Endpoint:
                 self._manager = manager
             return self._manager
 
-    def _load(self) -> "StreamableHTTPSessionManager":
+    def _load(self) -> StreamableHTTPSessionManager:
         from postbay.api.mcp.tools import session_manager
 
         return session_manager(self._path, max_request_bytes(self._services.settings))
 
 
-async def _run(manager: "StreamableHTTPSessionManager", ready: asyncio.Event) -> None:
+async def _run(manager: StreamableHTTPSessionManager, ready: asyncio.Event) -> None:
     """The manager's task group must be entered and left by one task, which outlives any request."""
     async with manager.run():
         ready.set()

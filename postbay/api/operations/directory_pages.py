@@ -1,7 +1,7 @@
 """Paging through workspaces, domains, inboxes and keys, all of which are listed oldest first."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from postbay.api.arguments import Paged, make_cursor, read_cursor
 from postbay.api.operation import Call
@@ -13,10 +13,7 @@ class _Dated(Protocol):
     def created_at(self) -> int: ...
 
 
-T = TypeVar("T", bound=_Dated)
-
-
-async def oldest_first(
+async def oldest_first[T: _Dated](
     call: Call, kind: str, paging: Paged, read: Callable[[Transaction, int, int], Awaitable[Sequence[T]]]
 ) -> tuple[Sequence[T], str | None]:
     """`read` takes the time to start after, and a limit."""

@@ -11,6 +11,7 @@ from postbay.api.access import Caller, key_hash, new_key
 from postbay.api.arguments import Arguments, ById, Id, Line, Moment, Paged
 from postbay.api.operation import Call, operation
 from postbay.api.operations.directory_pages import oldest_first
+from postbay.api.permissions import KeyScope
 from postbay.errors import RequestError, invalid, not_found
 from postbay.storage import directory, events, keys
 from postbay.storage.transaction import Transaction
@@ -21,7 +22,7 @@ _LAST_YEAR = 9000
 
 class CreateKey(Arguments):
     name: Annotated[str, Field(min_length=1, max_length=400)] = "key"
-    scope: permissions.KeyScope | None = None
+    scope: KeyScope | None = None
     """Stands for a set of permissions."""
     permissions: Annotated[list[Line], Field(max_length=200)] | None = None
     """Such as `emails.list`, instead of `scope` or on top of it."""

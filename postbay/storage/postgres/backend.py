@@ -2,7 +2,6 @@
 
 import asyncio
 from functools import partial
-from typing import TypeVar
 
 import asyncpg
 
@@ -11,8 +10,6 @@ from postbay.storage.database import Work
 from postbay.storage.postgres.connection import PostgresTransaction, outages
 from postbay.storage.postgres.link import Link
 from postbay.storage.transaction import Transaction
-
-T = TypeVar("T")
 
 # The link notices an outage in seconds. These limits are for a connection that dies alone.
 _BEGIN_SECONDS = 30
@@ -33,7 +30,7 @@ class _Pool:
         self._turns = asyncio.Semaphore(size)
         self._idle: list[asyncpg.Connection] = []
 
-    async def transact(self, begin: str, work: Work[T]) -> T:
+    async def transact[T](self, begin: str, work: Work[T]) -> T:
         async with self._turns:
             self._link.require_up()
             connection = None
@@ -54,7 +51,7 @@ class _Pool:
         return self._idle.pop() if self._idle else None
 
 
-async def _transact(connection: asyncpg.Connection, begin: str, work: Work[T]) -> T:
+async def _transact[T](connection: asyncpg.Connection, begin: str, work: Work[T]) -> T:
     tx, is_reusable = PostgresTransaction(connection), False
     try:
         with outages():
@@ -86,10 +83,10 @@ class PostgresBackend:
         turn = f"SELECT pg_advisory_xact_lock(hashtext('postbay {lock} ' || current_schema()))"
         self._begin_writing = f"BEGIN ISOLATION LEVEL READ COMMITTED; {_DURABLE}; {turn}"
 
-    async def read(self, work: Work[T]) -> T:
+    async def read[T](self, work: Work[T]) -> T:
         return await self._readers.transact("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", work)
 
-    async def write(self, work: Work[T]) -> T:
+    async def write[T](self, work: Work[T]) -> T:
         async def work_and_notify(tx: Transaction) -> T:
             result = await work(tx)
             await self._link.notify(tx)

@@ -8,6 +8,7 @@ import logging
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from itertools import batched
 from weakref import WeakSet
 
 import asyncpg
@@ -48,9 +49,8 @@ class Link:
         return connection
 
     async def notify(self, tx: Transaction) -> None:
-        topics = list(tx.topics)
-        for start in range(0, len(topics), _TOPICS_PER_NOTICE):
-            payload = " ".join([self._node, *topics[start : start + _TOPICS_PER_NOTICE]])
+        for topics in batched(list(tx.topics), _TOPICS_PER_NOTICE, strict=False):
+            payload = " ".join([self._node, *topics])
             await tx.execute(f"SELECT pg_notify({_CHANNEL}, ?)", payload)
 
     @asynccontextmanager

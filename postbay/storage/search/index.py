@@ -42,7 +42,7 @@ class Document(NamedTuple):
     files: str
 
     @classmethod
-    def of(cls, parsed: ParsedMail, body: str) -> "Document":
+    def of(cls, parsed: ParsedMail, body: str) -> Document:
         return cls(
             scope="",
             sender=_listed(parsed.authors + parsed.reply_to),
@@ -52,7 +52,7 @@ class Document(NamedTuple):
             files=fold(" ".join([attachment.filename or "" for attachment in parsed.attachments])),
         )
 
-    def in_inbox(self, workspace_id: str, inbox_id: str, rcpt_to: Sequence[str]) -> "Document":
+    def in_inbox(self, workspace_id: str, inbox_id: str, rcpt_to: Sequence[str]) -> Document:
         scope = f"{scope_word(workspace_id)} {scope_word(inbox_id)}"
         return self._replace(scope=scope, recipients=f"{self.recipients} {fold(' '.join(rcpt_to))}")
 

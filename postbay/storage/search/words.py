@@ -61,4 +61,4 @@ def _is_part_of_word(char: str) -> bool:
 def _pairs(match: re.Match[str]) -> str:
     """Each character with the next; the last stands alone, so every character starts a word."""
     run = match[0]
-    return f" {' '.join(map(str.__add__, run, run[1:] + ' '))}"
+    return f" {' '.join(map(str.__add__, run, run[1:] + ' ', strict=True))}"

@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO
 
 import aiosqlite
 
@@ -15,8 +15,6 @@ from postbay.stages import run_through
 from postbay.storage.database import Work
 from postbay.storage.sqlite import upkeep
 from postbay.storage.transaction import Row, Transaction
-
-T = TypeVar("T")
 
 _WRITER_SETTINGS = """
     PRAGMA page_size = 8192;
@@ -74,7 +72,7 @@ class SqliteTransaction(Transaction):
         return f"CROSS JOIN messages m ON m.key = {key}"
 
 
-async def _transact(connection: sqlite3.Connection, begin: str, work: Work[T]) -> T:
+async def _transact[T](connection: sqlite3.Connection, begin: str, work: Work[T]) -> T:
     tx = SqliteTransaction(connection)
     try:
         await tx.execute(begin)
@@ -97,7 +95,7 @@ class SqliteBackend:
     def add_reader(self, connection: aiosqlite.Connection) -> None:
         self._readers.put_nowait(connection)
 
-    async def read(self, work: Work[T]) -> T:
+    async def read[T](self, work: Work[T]) -> T:
         reader = await self._readers.get()
         try:
             result: T = await reader._execute(lambda: run_through(_transact(reader._conn, "BEGIN", work)))  # type: ignore[no-untyped-call]
@@ -105,7 +103,7 @@ class SqliteBackend:
         finally:
             self._readers.put_nowait(reader)
 
-    async def write(self, work: Work[T]) -> T:
+    async def write[T](self, work: Work[T]) -> T:
         return await self._in_turn(lambda writer: run_through(_transact(writer, "BEGIN IMMEDIATE", work)))
 
     async def reclaim(self) -> None:
@@ -114,11 +112,11 @@ class SqliteBackend:
     async def faults(self) -> list[str]:
         return await asyncio.to_thread(upkeep.faults, self._file)
 
-    async def _in_turn(self, step: Callable[[sqlite3.Connection], T]) -> T:
+    async def _in_turn[T](self, step: Callable[[sqlite3.Connection], T]) -> T:
         result: T = await self._writer._execute(self._locked, step)  # type: ignore[no-untyped-call]
         return result
 
-    def _locked(self, step: Callable[[sqlite3.Connection], T]) -> T:
+    def _locked[T](self, step: Callable[[sqlite3.Connection], T]) -> T:
         # Two processes must never write or checkpoint at once: before 3.51.3, that can corrupt the WAL.
         fcntl.flock(self._lock, fcntl.LOCK_EX)
         try:
