@@ -132,6 +132,7 @@ def test_tail_shows_earlier_and_new_mail_until_it_is_interrupted(cli, captured):
             assert tail.stdout.readline().endswith(b"After\n")
         finally:
             tail.send_signal(signal.SIGINT)
+        tail.communicate()  # writing to a closed pipe would change its exit code
     assert tail.returncode == 130
 
 
