@@ -1,5 +1,6 @@
 """Search: any text is refused with a reason or runs on the real index, and finds mail that says the same."""
 
+import atexit
 import sqlite3
 
 from fuzz import text_of
@@ -50,6 +51,7 @@ WORDS = [
 ]
 
 _connection = sqlite3.connect(":memory:", isolation_level=None)
+atexit.register(_connection.close)
 _tx = SqliteTransaction(_connection)
 run_through(text_index._create(_tx))
 run_through(_tx.flush())
