@@ -1,5 +1,7 @@
 """Any operation by its name, and typed methods for the everyday ones."""
 
+from __future__ import annotations  # inspect.signature would evaluate names that are imported late
+
 import json
 import re
 import time

@@ -3,14 +3,12 @@
 import json
 import re
 from ipaddress import IPv4Network, IPv6Network, ip_network
-from typing import Annotated, NamedTuple, TypeVar
+from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, PlainValidator
 from pydantic_settings import NoDecode
 
 from postbay.mail.domains import ascii_domain
-
-T = TypeVar("T")
 
 
 class Section(BaseModel):
@@ -65,8 +63,7 @@ def _listed(value: object) -> object:
     return [item.strip() for item in value.split(",") if item.strip()]
 
 
-# Not a `type` statement, behind which pydantic-settings would not see NoDecode.
-Listed = Annotated[list[T], NoDecode, BeforeValidator(_listed)]
+type Listed[T] = Annotated[list[T], NoDecode, BeforeValidator(_listed)]
 Endpoint = Annotated[HostPort, NoDecode, PlainValidator(host_port, json_schema_input_type=str)]
 Network = Annotated[IPv4Network | IPv6Network, PlainValidator(_network, json_schema_input_type=str)]
 DomainName = Annotated[str, AfterValidator(_domain)]

@@ -1,3 +1,4 @@
+import inspect
 import json
 import socket
 import threading
@@ -138,3 +139,8 @@ def test_only_a_fresh_untouched_webhook_is_verified():
     ]:
         with pytest.raises(BadSignature):
             verify_webhook(SECRET, sent, headers)
+
+
+def test_the_clients_signatures_can_be_inspected():
+    assert "tls" in inspect.signature(Client).parameters
+    assert "self" in inspect.signature(Client.wait_for).parameters
