@@ -1,5 +1,7 @@
 """The `postbay` pytest fixture. Pytest loads this for every run, so it imports the server only on use."""
 
+from __future__ import annotations  # some versions of pytest would evaluate names that are imported late
+
 import inspect
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any

@@ -20,7 +20,7 @@ from postbay.client import (
 from postbay.client.transport import trusting_only
 from postbay.config.files import ApiAddress, announcing
 from postbay.config.smtp import TlsSettings
-from postbay.testing import start
+from postbay.testing import plugin, start
 from postbay.tls import SELF_SIGNED_FILE, open_certificate
 from postbay.views.email import Email
 from tests.support.server import mail, write_config
@@ -141,6 +141,7 @@ def test_only_a_fresh_untouched_webhook_is_verified():
             verify_webhook(SECRET, sent, headers)
 
 
-def test_the_clients_signatures_can_be_inspected():
+def test_the_clients_and_the_fixtures_signatures_can_be_inspected():
+    assert "postbay_options" in inspect.signature(plugin.postbay).parameters
     assert "tls" in inspect.signature(Client).parameters
     assert "self" in inspect.signature(Client.wait_for).parameters
