@@ -3,6 +3,7 @@
 import time
 from base64 import b64encode
 from functools import lru_cache
+from itertools import batched
 
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import padding, rsa, utils
@@ -45,7 +46,7 @@ def sign(message: bytes, *, domain: str, selector: str, private_key_pem: str) ->
     if head.too_large:
         raise ValueError(f"cannot sign a header of over {MAX_HEAD_BYTES} bytes")
     names = [name for name in (*_OVERSIGNED, *_SIGNED_IF_PRESENT) for _ in head.all(name)] + _OVERSIGNED
-    name_lines = [b":".join(names[at : at + _NAMES_PER_LINE]) for at in range(0, len(names), _NAMES_PER_LINE)]
+    name_lines = [b":".join(line) for line in batched(names, _NAMES_PER_LINE, strict=False)]
     body_hash, _ = Body(message, head.body_start).digest(relaxed=True)
     tags = _FOLD.join(
         [

@@ -16,7 +16,7 @@ from postbay.storage.store import Store
 def unpacked(packed: bytes | None) -> bytes | None:
     try:
         return blobs.decompress(packed or b"")
-    except ValueError, MemoryError:  # damage can also claim an enormous size
+    except ValueError:
         return None
 
 
